@@ -1,0 +1,46 @@
+"""Is this recommender better than the one we have, for whom, and is it safe to ship?"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `recproof --help` doesn't wait for Polars and Numba.
+_HOMES = {
+    "Finding": "finding",
+    "InputError": "errors",
+    "ListsFile": "models.outside.files",
+    "Log": "data.log",
+    "Result": "result.result",
+    "Rolling": "data.splits",
+    "evaluate": "api.evaluate",
+    "load": "api.runs",
+    "metric": "metrics",
+    "read": "api.read",
+    "score": "api.score",
+    "simulate": "api.simulate",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from recproof.api.evaluate import evaluate as evaluate
+    from recproof.api.read import read as read
+    from recproof.api.runs import load as load
+    from recproof.api.score import score as score
+    from recproof.api.simulate import simulate as simulate
+    from recproof.data.log import Log as Log
+    from recproof.data.splits import Rolling as Rolling
+    from recproof.errors import InputError as InputError
+    from recproof.finding import Finding as Finding
+    from recproof.metrics import metric as metric
+    from recproof.models.outside.files import ListsFile as ListsFile
+    from recproof.result.result import Result as Result
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'recproof' has no attribute '{name}'")
+        return getattr(importlib.import_module(f"recproof.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,5 @@
+"""`python -m recproof`."""
+
+from recproof.cli.app import main
+
+main()

@@ -1,0 +1,93 @@
+"""`recproof.evaluate`."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from recproof.api.progress import progress_bar
+from recproof.api.runs import Folder, save
+from recproof.data.reading.events import read_log
+from recproof.data.reading.options import Reading
+from recproof.data.splits import SPLITS, Split
+from recproof.display import printable
+from recproof.errors import InputError, unknown
+from recproof.evaluation.backtest import Attempt, Watcher, backtest
+from recproof.evaluation.plan import Plan
+from recproof.evaluation.rules import Rules
+from recproof.metrics import Asked, Metric, choose
+from recproof.models.outside.files import ListsFile
+from recproof.models.specs import labelled_models
+from recproof.result.result import Result
+from recproof.settings import route
+from recproof.store.runs import check_writable
+
+
+def evaluate(
+    log: Any,
+    models: Any = None,
+    *,
+    split: Split | str = "rolling",
+    metrics: str | Iterable[str | Metric] | None = None,
+    by: str | Sequence[str] = (),
+    out: Folder | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> Result:
+    """Backtest models on a log.
+
+    Args:
+        log: A `Log`, or anything that `read` takes.
+        models: A list of `[label=]what` specs and model objects, or a dict of them by label.
+            By default popular, item-knn and als, and buy-again where repeats are allowed.
+        split: A split, such as `Rolling(folds=14)`, or its name.
+        metrics: Such as `["ndcg@10", "coverage@10"]`. The first one decides the verdict.
+        by: What to slice by, besides segments.
+        out: A folder for the saved run and its `report.html`.
+        progress: Show a progress bar on stderr.
+        **settings: Any flag of `recproof evaluate`: those of `read`, those of the split
+            (`train`, `horizon`, `every`, `folds`, `until`, `repeats`), and `baseline`,
+            `min_lift`, `relevant`, `fill`, `segments`, `segment_count`, `trained_until`, `seed`.
+    """
+    asked = choose(metrics)
+    if out is not None:
+        check_writable(Path(out))
+    result = run_plan(make_plan(log, models, split, settings), asked, by, progress)
+    if out is not None:
+        save(result, out)
+    return result
+
+
+def make_plan(log: Any, models: Any, split: Split | str, settings: dict[str, Any]) -> Plan:
+    """Check every setting before the log is read, since reading may take a while."""
+    if not isinstance(split, Split) and split not in SPLITS:
+        raise unknown("split", str(split), SPLITS)
+    kind = type(split) if isinstance(split, Split) else SPLITS[split]
+    for name in set(settings) - set(kind.model_fields):
+        if any(name in other.model_fields for other in SPLITS.values()):
+            raise InputError(f"The {kind.name} split has no setting '{name}'.")
+    for_reading, for_split, for_rules = route(settings, Reading, kind, Rules)
+    reading, rules = Reading(**for_reading), Rules(**for_rules)
+    split = split.replace(**for_split) if isinstance(split, Split) else kind(**for_split)
+    labelled = {} if models is None else labelled_models(models)
+    log = read_log(log, reading)
+    like_log = Reading(user=log.columns["user"], item=log.columns["item"], timezone=log.timezone)
+    for label, model in labelled.items():
+        if isinstance(model, ListsFile) and "reading" not in model.model_fields_set:
+            labelled[label] = model.replace(reading=like_log)
+    return Plan.of(log, labelled, split, rules)
+
+
+def run_plan(
+    plan: Plan,
+    metrics: Sequence[Asked],
+    by: str | Sequence[str],
+    progress: bool,
+    watchers: Sequence[Watcher] = (),
+) -> Result:
+    """Run the backtest, with a progress bar if asked."""
+    with progress_bar(len(plan.folds) * len(plan.models), progress) as advance:
+
+        def report(attempt: Attempt) -> None:
+            advance(printable(attempt.label))
+
+        return backtest(plan, metrics, [by] if isinstance(by, str) else by, [*watchers, report])

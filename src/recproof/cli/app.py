@@ -1,0 +1,63 @@
+"""The `recproof` command. Each subcommand is the `command` function of the module of its name."""
+
+import importlib
+import sys
+from typing import Annotated
+
+import typer
+
+from recproof import __version__
+from recproof.display import printable
+from recproof.errors import InputError
+
+COULD_NOT_RUN = 2
+COMMANDS = {
+    "demo": "Backtest a generated shop, end to end.",
+    "evaluate": "Backtest models on a log.",
+    "score": "Judge lists that already exist.",
+    "report": "Make one HTML file from a saved run.",
+}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input ends in one message and exit code 2."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        _app(arguments[0] if arguments else None)(arguments, prog_name="recproof")
+    except InputError as error:
+        typer.echo(printable(str(error)), err=True)
+        sys.exit(COULD_NOT_RUN)
+    except Exception:
+        # Python's own exit code for a crash is 1, which here means that a gate said no.
+        sys.excepthook(*sys.exc_info())
+        sys.exit(COULD_NOT_RUN)
+
+
+def _app(chosen: str | None) -> typer.Typer:
+    """Only the chosen command is imported, which keeps `--help` quick."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown" if chosen in COMMANDS else None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(epilog="Example: recproof evaluate orders.csv -m als --out run")(_root)
+    for name, summary in COMMANDS.items():
+        module = importlib.import_module(f"recproof.cli.{name}") if name == chosen else None
+        app.command(name, short_help=summary)(module.command if module else lambda: None)
+    return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"recproof {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Is this recommender better than the one we have, for whom, and is it safe to ship?"""

@@ -1,0 +1,50 @@
+"""`recproof evaluate`."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated, Any
+
+import typer
+
+import recproof
+from recproof.cli.flags import By, Json, Metrics, Out, show, with_settings
+from recproof.data.reading.options import Reading
+from recproof.data.splits import SPLITS
+from recproof.evaluation.rules import Rules
+
+
+@with_settings(split=list(SPLITS.values()), judging=Rules, reading=Reading)
+def command(
+    log: Annotated[str, typer.Argument(help="A file, a glob or a folder of events.")],
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model",
+            "-m",
+            help="`[label=]what`: `popular`, `als:factors=64`, `ours=lists.parquet` or "
+            "`mine=package.module:Class`. Repeats.",
+        ),
+    ] = None,
+    split: Annotated[str, typer.Option(help=f"One of: {', '.join(SPLITS)}.")] = "rolling",
+    metrics: Metrics = None,
+    by: By = None,
+    out: Out = None,
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Replay a log day by day, and see how each model would have done.
+
+    Example: `recproof evaluate orders.csv -m item-knn -m als:factors=32 --out run`
+    """
+    with redirect_stdout(sys.stderr):  # a model that prints must not spoil the JSON
+        result = recproof.evaluate(
+            log,
+            models,
+            split=split,
+            metrics=metrics,
+            by=by or (),
+            out=out,
+            progress=True,
+            **settings,
+        )
+    show(result, as_json, out)

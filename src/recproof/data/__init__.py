@@ -1,0 +1,1 @@
+"""Logs, how they are read, and the windows that are cut from them."""

@@ -1,0 +1,100 @@
+"""The Log: events that were read, encoded and sorted by time once."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any, cast
+
+import polars as pl
+
+from recproof.data.calendar import DAY, midnight_before
+from recproof.display import counted
+
+RELEASED = "released"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Log:
+    """Interactions with optional user and item tables. `recproof.read` makes one.
+
+    Attributes:
+        coded: One row per event, oldest first. `user` and `item` are places in `user_ids` and
+            `item_ids`. The other roles have their own names where the source had them: `time`,
+            `rating`, `quantity`, `price`, `event`, `position`, and `session` and `order` as
+            hashes of their text. Any further columns keep the source's names.
+        user_ids: Distinct ids as text, in the order of their hash. The order of any two ids
+            is therefore the same in every log that holds both.
+        item_ids: Likewise, and including items that only the item table names.
+        users: Attributes, one row for each of `user_ids`.
+        items: Attributes, one row for each of `item_ids`; `released` dates an item.
+        source: What was read, in words that are safe to show.
+        columns: The source's column for each role.
+        set_aside: How many rows were left out, by reason.
+        timezone: The zone whose clock the times are on, if one was asked for.
+    """
+
+    coded: pl.DataFrame
+    user_ids: pl.Series
+    item_ids: pl.Series
+    users: pl.DataFrame | None = None
+    items: pl.DataFrame | None = None
+    source: str = "the log"
+    columns: dict[str, str] = field(default_factory=dict)
+    set_aside: dict[str, int] = field(default_factory=dict)
+    timezone: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.coded)
+
+    def __repr__(self) -> str:
+        sizes = {"event": len(self), "user": len(self.user_ids), "item": len(self.item_ids)}
+        span = f", {self.first:%Y-%m-%d} to {self.last:%Y-%m-%d}" if self.has("time") else ""
+        return f"Log({', '.join(counted(size, noun) for noun, size in sizes.items())}{span})"
+
+    def has(self, column: str) -> bool:
+        """Whether the events have this role or column."""
+        return column in self.coded.columns
+
+    @property
+    def events(self) -> pl.DataFrame:
+        """The events with their own ids."""
+        return with_ids(self.coded, self.user_ids, self.item_ids)
+
+    @property
+    def first(self) -> datetime:
+        """The time of the first event."""
+        return cast(datetime, self.coded["time"][0])
+
+    @property
+    def last(self) -> datetime:
+        """The time of the last event."""
+        return cast(datetime, self.coded["time"][-1])
+
+    @cached_property
+    def end(self) -> datetime:
+        """The midnight up to which the log is whole: an export's last day is usually partial."""
+        times = self.coded["time"]
+        only_dates = (times == times.dt.truncate("1d")).all()
+        return midnight_before(self.last) + only_dates * DAY
+
+    def between(self, start: datetime, stop: datetime) -> slice:
+        """The rows in `[start, stop)`."""
+        first, last = self.coded["time"].search_sorted(pl.Series([start, stop]), side="left")
+        return slice(first, last)
+
+    def accounting(self) -> dict[str, Any]:
+        """What became of the source's rows."""
+        return {
+            "source": self.source,
+            "rows": len(self) + sum(self.set_aside.values()),
+            "used": len(self),
+            "set_aside": self.set_aside,
+            "columns": self.columns,
+        }
+
+
+def with_ids(coded: pl.DataFrame, user_ids: pl.Series, item_ids: pl.Series) -> pl.DataFrame:
+    """Events with their user and item codes replaced by ids."""
+    return coded.with_columns(
+        user=user_ids.gather(coded["user"]), item=item_ids.gather(coded["item"])
+    )

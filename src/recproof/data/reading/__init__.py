@@ -1,0 +1,1 @@
+"""From files and tables to a Log: which column is what, and what its values mean."""

@@ -1,0 +1,97 @@
+"""The rolling backtest: train, recommend, see what followed, and move on a day."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from recproof.data.calendar import DAY, Days, Moment, days, midnight_before, on_clock
+from recproof.data.log import Log
+from recproof.data.splits.base import MAX_FOLDS, Fold, Split
+from recproof.display import counted
+from recproof.errors import InputError
+
+
+class Rolling(Split):
+    """Each fold trains on `[cutoff - train, cutoff)` and is judged on `[cutoff, cutoff + horizon)`.
+
+    Cutoffs fall at midnight, the last of them one horizon before the log's end.
+    """
+
+    name: ClassVar[str] = "rolling"
+
+    train: Days = "90d"
+    """How much history each fold trains on."""
+    horizon: Days = "30d"
+    """How long after the cutoff an event still counts."""
+    every: Days = "1d"
+    """The step from one cutoff to the next."""
+    folds: Annotated[int, Field(ge=1, le=MAX_FOLDS)] = 30
+    """The number of folds."""
+    until: Moment | None = None
+    """Where the log ends. By default, its last day is left out as partial."""
+
+    def plan(self, log: Log) -> list[Fold]:
+        start, end = self._span(log)
+        steps = (self.folds - 1) * days(self.every).days
+        needed = days(self.train).days + steps + days(self.horizon).days
+        if needed > (end - start).days:
+            raise InputError(
+                f"{log.source} is too short: it has {counted(max((end - start).days, 0), 'whole day')}"
+                f" from {start:%Y-%m-%d}, and --train {self.train} --horizon {self.horizon} "
+                f"--folds {self.folds} --every {self.every} needs {needed:,}.\n"
+                + self._flags_that_fit(end - start)
+            )
+        last = end - days(self.horizon)
+        cutoffs = [last - back * days(self.every) for back in reversed(range(self.folds))]
+        return [self._fold(log, cutoff) for cutoff in cutoffs]
+
+    def plan_at(self, log: Log, cutoffs: Sequence[datetime]) -> list[Fold]:
+        """Folds at those of the given cutoffs that the log has room for."""
+        start, end = self._span(log)
+        earliest, latest = start + days(self.train), end - days(self.horizon)
+        if fitting := [cutoff for cutoff in cutoffs if earliest <= cutoff <= latest]:
+            return [self._fold(log, cutoff) for cutoff in fitting]
+        cutoff = next((cutoff for cutoff in cutoffs if start < cutoff < end), cutoffs[0])
+        train = min(days(self.train), cutoff - start).days
+        horizon = min(days(self.horizon), end - cutoff).days
+        advice = f"Try --train {train}d --horizon {horizon}d."
+        raise InputError(
+            f"The lists date from {cutoff:%Y-%m-%d} and {log.source} runs from {start:%Y-%m-%d} to "
+            f"{end:%Y-%m-%d}: no room for --train {self.train} and --horizon {self.horizon}.\n"
+            + (advice if min(train, horizon) > 0 else "Use a log that spans that date.")
+        )
+
+    def describe(self, folds: list[Fold]) -> str:
+        cutoffs = f"cutoffs {folds[0].name} to {folds[-1].name}"
+        return (
+            f"Rolling backtest, {counted(len(folds), 'fold')} "
+            f"({cutoffs if len(folds) > 1 else f'cutoff {folds[0].name}'}): "
+            f"train on {self.train}, judge on the next {self.horizon}."
+        )
+
+    def _span(self, log: Log) -> tuple[datetime, datetime]:
+        if not log.has("time"):
+            raise InputError(
+                f"{log.source} has no column that looks like the time, and a backtest needs one.\n"
+                "Name the column with --time."
+            )
+        end = midnight_before(on_clock(self.until, log.timezone)) if self.until else log.end
+        return midnight_before(log.first), end
+
+    def _fold(self, log: Log, cutoff: datetime) -> Fold:
+        end = cutoff + days(self.horizon)
+        train, test = log.between(cutoff - days(self.train), cutoff), log.between(cutoff, end)
+        return Fold(f"{cutoff:%Y-%m-%d}", train, test, cutoff, end)
+
+    def _flags_that_fit(self, span: timedelta) -> str:
+        spare = span - days(self.train) - days(self.horizon)
+        if spare >= timedelta(0):
+            return f"Try --folds {spare // days(self.every) + 1}."
+        if span < 2 * DAY:
+            return "A backtest needs at least two whole days."
+        horizon = max(1, min(days(self.horizon).days, span.days // 5))
+        folds = max(1, min(self.folds, span.days // 5 // days(self.every).days))
+        train = span.days - horizon - (folds - 1) * days(self.every).days
+        return f"Try --train {train}d --horizon {horizon}d --folds {folds}."

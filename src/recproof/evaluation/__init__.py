@@ -1,0 +1,1 @@
+"""Running models through folds and adding up how they did."""

@@ -1,0 +1,136 @@
+"""Settling everything that a backtest leaves to the data: folds, repeats, models and baseline."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+import polars as pl
+
+from recproof.data.calendar import DAY
+from recproof.data.log import Log
+from recproof.data.relevance import Relevance, choose_relevance
+from recproof.data.splits import Fold, Rolling, Split
+from recproof.errors import InputError, unknown
+from recproof.evaluation.rules import Rules
+from recproof.finding import Finding
+from recproof.models.base import Model
+from recproof.models.outside.frozen import Frozen
+from recproof.models.specs import as_model, labelled_models
+
+_REPEAT_SHARE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A backtest with every choice made."""
+
+    log: Log
+    split: Split
+    rules: Rules
+    models: dict[str, Model]
+    baseline: str
+    folds: list[Fold]
+    relevance: Relevance
+    exclude_seen: bool
+    repeat_share: float
+    findings: list[Finding]
+
+    @classmethod
+    def of(cls, log: Log, models: dict[str, Model], split: Split, rules: Rules) -> Self:
+        """With no models, the usual rivals run. With no baseline, `popular` joins as one."""
+        relevance = choose_relevance(log, rules.relevant)
+        folds, findings = _folds(log, split, rules, models)
+        share = repeat_share(log.coded[folds[0].train], relevance)
+        exclude = share < _REPEAT_SHARE if split.repeats == "auto" else split.repeats == "exclude"
+        models = models or labelled_models(
+            ["popular", *["buy-again"] * (not exclude), "item-knn", "als"]
+        )
+        baseline = rules.baseline or next(
+            (label for label, model in models.items() if model.name == "popular"), "popular"
+        )
+        if baseline == "popular" and baseline not in models:
+            models = {baseline: as_model(baseline), **models}
+        if baseline not in models:
+            raise unknown("baseline", baseline, models)
+        return cls(log, split, rules, models, baseline, folds, relevance, exclude, share, findings)
+
+    def protocol(self) -> dict[str, Any]:
+        """The settings as they were used, with a description."""
+        first, last = self.folds[0], self.folds[-1]
+        period = first.cutoff and last.end and [first.name, f"{last.end - DAY:%Y-%m-%d}"]
+        repeats = f"Repeats are {'excluded' if self.exclude_seen else 'allowed'}"
+        if self.split.repeats == "auto":
+            repeats += f" ({self.repeat_share:.1%} of the first window's events repeat)"
+        hits = f"Hits: {self.relevance.description}."
+        return {
+            "split": self.split.name,
+            **self.split.model_dump(),
+            **self.rules.model_dump(mode="json"),
+            "folds": len(self.folds),
+            "cutoffs": [fold.name for fold in self.folds if fold.cutoff],
+            "period": period,
+            "timezone": self.log.timezone,
+            "repeats": "exclude" if self.exclude_seen else "allow",
+            "repeat_share": self.repeat_share,
+            "hits": self.relevance.description,
+            "baseline": self.baseline,
+            "models": {label: model.spec for label, model in self.models.items()},
+            "description": f"{self.split.describe(self.folds)} {hits} {repeats}.",
+        }
+
+
+def repeat_share(events: pl.DataFrame, relevance: Relevance) -> float:
+    """The share of (user, item, day) events that repeat a pair from an earlier day."""
+    if relevance.seen is not None:
+        events = events.filter(relevance.seen)
+    if events.is_empty():
+        return 0.0
+    pairs = events["user"].cast(pl.Int64) * 2**32 + events["item"]
+    if "time" not in events.columns:
+        return 1 - pairs.n_unique() / len(pairs)
+    daily = pl.DataFrame([pairs, events["time"].dt.date()]).hash_rows()
+    return 1 - pairs.n_unique() / daily.n_unique()
+
+
+def _folds(
+    log: Log, split: Split, rules: Rules, models: dict[str, Model]
+) -> tuple[list[Fold], list[Finding]]:
+    """A model that can't be refitted sets the folds for all."""
+    frozen = [model for model in models.values() if isinstance(model, Frozen)]
+    if not frozen:
+        return split.plan(log), []
+    if not isinstance(split, Rolling):
+        raise InputError(
+            f"{frozen[0].spec} can't be refitted, so --split {split.name} would judge it on rows "
+            "that it may have learnt from.\nUse the rolling backtest, or recproof score."
+        )
+    wanted = _cutoffs(log, frozen, rules)
+    folds = split.plan_at(log, wanted)
+    unjudged = sorted(set(wanted) - {fold.cutoff for fold in folds})
+    if not unjudged:
+        return folds, []
+    message = (
+        f"{len(unjudged)} of the lists' {len(wanted)} cutoffs are too near the log's ends to judge."
+    )
+    days = [f"{cutoff:%Y-%m-%d}" for cutoff in unjudged]
+    remedy = "Shorten --horizon or --train to include them."
+    return folds, [Finding("cutoffs", "warn", message, examples=days[:5], remedy=remedy)]
+
+
+def _cutoffs(log: Log, frozen: list[Frozen], rules: Rules) -> list[datetime]:
+    dated, undated = [], []
+    for model in frozen:
+        if cutoffs := model.cutoffs(log):
+            dated.append(set(cutoffs))
+        else:
+            until = model.trained_until or rules.trained_until
+            undated.append(
+                model.model_copy(update={"trained_until": until}).first_honest_cutoff(log)
+            )
+    shared = set.intersection(*dated, *([{max(undated)}] if undated else []))
+    if not shared:
+        raise InputError(
+            f"These models have no cutoff in common: {', '.join(model.spec for model in frozen)}.\n"
+            "All models are judged on the same folds, so give them lists for the same days."
+        )
+    return sorted(shared)

@@ -1,0 +1,41 @@
+"""The settings that say how lists are judged."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from recproof.data.calendar import Moment
+from recproof.settings import CommaSeparated, Settings
+
+
+def _ascending(bounds: tuple[int, ...]) -> tuple[int, ...]:
+    if len(bounds) != 2 or not 1 < bounds[0] < bounds[1]:
+        raise ValueError("give where regular starts and where vip starts, such as 5,11")
+    return bounds
+
+
+class Judging(Settings):
+    """Judging"""
+
+    baseline: str | None = None
+    """The label of the model that the others are compared with."""
+    min_lift: float = Field(0.01, ge=0)
+    """The relative lift that a model must be shown to pass, to beat the baseline."""
+    segments: Annotated[tuple[int, ...], CommaSeparated, AfterValidator(_ascending)] = (5, 11)
+    """The counts at which a user becomes regular, and then vip."""
+    segment_count: Literal["items", "events", "orders"] = "items"
+    """What is counted in the training window to place a user in a segment."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """The seed for ties and random draws."""
+
+
+class Rules(Judging):
+    """Judging"""
+
+    relevant: str | None = None
+    """What counts as a hit: event types, a minimum rating, or all. By default purchases, else
+    ratings of 70% of the scale's top, else every event."""
+    fill: bool = True
+    """Fill each model's empty slots from the popularity list."""
+    trained_until: Moment | None = None
+    """The last day of the data behind lists that have no cutoff column."""

@@ -1,0 +1,1 @@
+"""Recommenders: the built-in ones, and adapters for those made elsewhere."""

@@ -1,0 +1,64 @@
+"""Kernels that keep one user's best k items in a heap, with the worst at its root."""
+
+from typing import Any
+
+import numpy as np
+
+from recproof.arrays import Array
+from recproof.data.ids import pair_key
+from recproof.data.lists import EMPTY
+from recproof.threads import kernel
+
+# The lowest score worth offering. Minus infinity means "never recommend".
+FLOOR = float(np.finfo(np.float64).min)
+
+
+@kernel
+def clear(items: Array, scores: Array) -> None:
+    for slot in range(len(items)):
+        items[slot], scores[slot] = EMPTY, FLOOR
+
+
+@kernel
+def offer(
+    items: Array, scores: Array, item: int, score: float, user_key: Any, item_keys: Array
+) -> float:
+    """Keep the item if it beats the worst one kept. Returns the score to reach from now on."""
+    if _beats(item, score, items[0], scores[0], user_key, item_keys):
+        _sink(items, scores, len(items), item, score, user_key, item_keys)
+    return scores[0]  # type: ignore[no-any-return]
+
+
+@kernel
+def sort(items: Array, scores: Array, user_key: Any, item_keys: Array) -> None:
+    """Turn the heap into a list, best first."""
+    for size in range(len(items) - 1, -1, -1):
+        worst_item, worst_score = items[0], scores[0]
+        _sink(items, scores, size, np.int64(items[size]), scores[size], user_key, item_keys)
+        items[size], scores[size] = worst_item, np.nan if worst_item == EMPTY else worst_score
+
+
+@kernel
+def _beats(item: Any, score: Any, rival: Any, rival_score: Any, user_key: Any, keys: Array) -> Any:
+    """Ties go by a hash of user and item, so that no order of ids is favoured."""
+    if score != rival_score or item == EMPTY or rival == EMPTY:
+        return score > rival_score
+    return pair_key(user_key, keys[item]) > pair_key(user_key, keys[rival])
+
+
+@kernel
+def _sink(
+    items: Array, scores: Array, size: int, item: Any, score: float, user_key: Any, keys: Array
+) -> None:
+    slot, child = 0, 1
+    while child < size:
+        if child + 1 < size:
+            right = child + 1
+            child += _beats(
+                items[child], scores[child], items[right], scores[right], user_key, keys
+            )
+        if not _beats(item, score, items[child], scores[child], user_key, keys):
+            break
+        items[slot], scores[slot] = items[child], scores[child]
+        slot, child = child, 2 * child + 1
+    items[slot], scores[slot] = item, score

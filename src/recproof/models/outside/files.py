@@ -1,0 +1,86 @@
+"""A file or table of lists as a model."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, ClassVar
+
+import polars as pl
+
+from recproof.data.calendar import midnight_after
+from recproof.data.codes import positions
+from recproof.data.lists import Lists
+from recproof.data.log import Log
+from recproof.data.rankings import Rankings
+from recproof.data.reading.lists import read_lists
+from recproof.data.reading.options import Reading
+from recproof.data.reading.sources import Source
+from recproof.data.train import Request, Train
+from recproof.errors import InputError
+from recproof.models.outside.frozen import Frozen, lists_for
+
+
+@dataclass(frozen=True, eq=False)
+class StoredLists:
+    """Answers with the lists that it was given."""
+
+    rankings: Rankings
+
+    def recommend(self, request: Request) -> Lists:
+        return lists_for(request, self.rankings)
+
+
+class ListsFile(Frozen):
+    """Lists that a batch job made: user, item, rank or score, and perhaps cutoff.
+
+    Lists whose cutoff falls during a day are judged from the next midnight.
+    """
+
+    name: ClassVar[str] = "lists"
+
+    lists: Any
+    """A path or a table."""
+    reading: Reading = Reading()
+    """The log's own settings, for the names of the id columns and the time zone."""
+
+    @property
+    def spec(self) -> str:
+        return self._source.name
+
+    def cutoffs(self, log: Log) -> list[datetime] | None:
+        earliest = self._rankings(min(self._by_cutoff, default=None), 0)
+        for role, ours, theirs in (
+            ("user", earliest.user_ids, log.user_ids),
+            ("item", earliest.item_ids, log.item_ids),
+        ):
+            earliest.require_shared(role, (positions(ours, theirs) >= 0).any(), theirs, log.source)
+        return sorted(self._by_cutoff) or None
+
+    def fit(self, train: Train) -> StoredLists:
+        return StoredLists(self._rankings(train.cutoff, train.seed))
+
+    def _rankings(self, cutoff: datetime | None, seed: int) -> Rankings:
+        table = self._source.table
+        if cutoff and self._by_cutoff:
+            table = table.filter(pl.col("cutoff") == self._by_cutoff[cutoff])
+        return Rankings.of(table, self._source.name, seed)
+
+    @cached_property
+    def _source(self) -> Source:
+        return read_lists(self.lists, "the table of lists", self.reading)
+
+    @cached_property
+    def _by_cutoff(self) -> dict[datetime, datetime]:
+        """For each midnight, the latest of the file's cutoffs in the day that it ends."""
+        if "cutoff" not in self._source.table.columns:
+            return {}
+        moments = self._source.table["cutoff"].unique().sort()
+        if moments.has_nulls():
+            raise InputError(f"Some rows of {self._source.name} have no cutoff. Date every row.")
+        by_midnight = {midnight_after(moment): moment for moment in moments}
+        if len(by_midnight) < len(moments):
+            raise InputError(
+                f"{self._source.name} has several cutoffs within one day, and folds start at "
+                "midnight.\nKeep one set of lists for each day, with one cutoff."
+            )
+        return by_midnight

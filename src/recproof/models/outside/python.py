@@ -1,0 +1,112 @@
+"""Any Python object with `fit` and either `recommend` or `scores`, as a model."""
+
+import copy
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from recproof.data.codes import positions
+from recproof.data.ids import as_text
+from recproof.data.lists import Lists
+from recproof.data.rankings import Rankings
+from recproof.data.reading.lists import read_lists
+from recproof.data.reading.options import Reading
+from recproof.data.train import Request, Train
+from recproof.errors import ModelError, blamed_on
+from recproof.models.base import Model
+from recproof.models.outside.frozen import lists_for
+from recproof.models.ranking import best_by_scores
+
+_ANSWER = "the model's answer"
+
+
+@dataclass(frozen=True, eq=False)
+class FittedObject:
+    """Turns whatever the user's fitted object answers into `Lists`."""
+
+    fitted: Any
+
+    def recommend(self, request: Request) -> Lists:
+        with blamed_on(type(self.fitted).__name__):
+            if not hasattr(self.fitted, "recommend"):
+                return best_by_scores(request, self.fitted.scores)
+            answer = self.fitted.recommend(request)
+            if isinstance(answer, Lists):
+                return answer
+            table = _as_table(answer, request)
+        if table.is_empty():
+            return Lists.blank(len(request), request.k)
+        rankings = Rankings.of(table, _ANSWER, request.train.seed)
+        return lists_for(request, _permitted(rankings, request))
+
+
+class PythonModel(Model):
+    """Each fold fits a fresh copy of `template`, which is a class or an instance."""
+
+    name: ClassVar[str] = "python"
+
+    template: Any
+    arguments: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies defaults
+    typed: str | None = None
+
+    @property
+    def spec(self) -> str:
+        kind = self.template if isinstance(self.template, type) else type(self.template)
+        return self.typed or kind.__name__
+
+    def fit(self, train: Train) -> FittedObject:
+        with blamed_on(self.spec):
+            is_class = isinstance(self.template, type)
+            fresh = self.template(**self.arguments) if is_class else copy.deepcopy(self.template)
+            fitted = fresh.fit(train)
+        fitted = fresh if fitted is None else fitted
+        if not (hasattr(fitted, "recommend") or hasattr(fitted, "scores")):
+            raise ModelError(
+                f"What {self.spec}.fit returned has no recommend or scores method.\n"
+                "Return self from fit, and define one of the two."
+            )
+        return FittedObject(fitted)
+
+
+def _as_table(answer: Any, request: Request) -> pl.DataFrame:
+    """From a table, a mapping of user to items, or one sequence of items per user."""
+    if hasattr(answer, "columns"):
+        return read_lists(answer, _ANSWER, Reading()).table if len(answer) else pl.DataFrame()
+    if isinstance(answer, Mapping):
+        users = as_text(pl.Series(list(answer), strict=False), _ANSWER)
+        answer = list(answer.values())
+    elif isinstance(answer, Iterable) and len(answer := list(answer)) == len(request):
+        users = request.users
+    else:
+        raise ModelError(
+            f"recommend must return one list of item ids for each of the {len(request):,} users: "
+            "as a dict by user, a list of lists, or a table of user, item and rank or score."
+        )
+    if any(isinstance(items, str) for items in answer):
+        raise ModelError("recommend gave a user a string. Give each user a list of item ids.")
+    blocked = 0 if request.blocked is None else int(request.blocked.sum())
+    # A model may answer with the whole catalogue; only this much of it can reach a list.
+    depths = np.append(request.excluded.lengths, 0)[positions(users, request.users)]
+    lists = [
+        list(islice(items, request.k + blocked + depth))
+        for items, depth in zip(answer, depths.tolist(), strict=True)
+    ]
+    owners = np.repeat(np.arange(len(lists)), [len(items) for items in lists])
+    items = pl.Series([item for items in lists for item in items], strict=False)
+    return pl.DataFrame({"user": users.gather(owners), "item": items}).with_row_index("rank")
+
+
+def _permitted(rankings: Rankings, request: Request) -> Rankings:
+    """Drop excluded and blocked items before the cut, as for a built-in model."""
+    width = len(request.train.item_ids)
+    items = positions(rankings.item_ids, request.train.item_ids)[rankings.items.values]
+    users = positions(rankings.user_ids, request.users)[rankings.items.owners]
+    excluded = request.excluded.owners.astype(np.int64) * width + request.excluded.values
+    barred = np.isin(users.astype(np.int64) * width + items, excluded)
+    if request.blocked is not None:
+        barred |= request.blocked[items]
+    return replace(rankings, items=rankings.items.where(~barred | (items < 0)))

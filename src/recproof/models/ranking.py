@@ -1,0 +1,271 @@
+"""From scores to lists. Exclusions, the cut at k, ties and filling happen here, for every model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from recproof.arrays import Array, Bools, Codes, Floats, Keys
+from recproof.data.lists import EMPTY, Lists
+from recproof.data.rows import Rows
+from recproof.data.train import Request
+from recproof.errors import ModelError
+from recproof.models import heap
+from recproof.threads import in_blocks, kernel
+
+LANE = 8
+_SCORES_PER_BLOCK = 4_000_000
+_ALWAYS = np.iinfo(np.int32).max
+
+
+@dataclass(frozen=True, eq=False)
+class Picking:
+    """How to pick the best `k` items for each of some rows, which are usually users."""
+
+    k: int
+    keys: Keys
+    item_keys: Keys
+    excluded: Rows
+    blocked: Bools | None = None
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        item_keys = request.train.item_keys
+        return cls(request.k, request.user_keys, item_keys, request.excluded, request.blocked)
+
+    def block(self, lists: Lists, start: int, stop: int) -> tuple[Any, ...]:
+        """What a kernel needs for these rows. An item is barred from rows up to its stamp."""
+        stamps = np.full(len(self.item_keys), -1, np.int32)
+        if self.blocked is not None:
+            stamps[self.blocked] = _ALWAYS
+        assert lists.scores is not None
+        return (
+            lists.items[start:stop], lists.scores[start:stop], self.keys[start:stop],
+            self.item_keys, self.excluded.starts[start : stop + 1], self.excluded.values, stamps,
+        )  # fmt: skip
+
+    def blank(self) -> Lists:
+        return Lists.blank(len(self.keys), self.k)
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """A sparse matrix: `rows` with one float32 weight per value."""
+
+    rows: Rows
+    weights: Floats
+
+    @classmethod
+    def of(cls, rows: Rows, weights: Array | None = None) -> Self:
+        cells = np.ones(len(rows.values), np.float32) if weights is None else weights
+        return cls(rows, cells.astype(np.float32, copy=False))
+
+    @classmethod
+    def from_lists(cls, lists: Lists) -> Self:
+        assert lists.scores is not None
+        used = lists.items >= 0
+        return cls.of(Rows.of_lengths(used.sum(axis=1), lists.items[used]), lists.scores[used])
+
+
+@dataclass(frozen=True, eq=False)
+class ItemVectors:
+    """Item vectors, longest first, so that a search can stop once no later one could win."""
+
+    items: Codes
+    vectors: Floats
+    norms: Floats
+
+    @classmethod
+    def of(cls, vectors: Array) -> Self:
+        norms = np.linalg.norm(vectors, axis=1).astype(np.float64)
+        if not np.isfinite(norms).all():
+            raise ModelError("Some item vectors hold NaN or infinity: training has diverged.")
+        items = np.argsort(-norms, kind="stable").astype(np.int32)
+        return cls(items, padded(vectors[items]), norms[items])
+
+
+def padded(vectors: Array) -> Floats:
+    """Float32 vectors, widened with zeros to a whole number of SIMD lanes."""
+    wide = np.zeros((len(vectors), -(-vectors.shape[1] // LANE) * LANE), np.float32)
+    wide[:, : vectors.shape[1]] = vectors
+    return wide
+
+
+def lanes(vectors: Array) -> tuple[bool, ...]:
+    """The width of padded vectors, as a tuple's length, which Numba knows while compiling."""
+    return (True,) * (vectors.shape[1] // LANE)
+
+
+def best_by_scores(request: Request, score: Callable[[Request], Array]) -> Lists:
+    """Lists from `score`, which gives a users-by-catalogue array for a few users at a time."""
+    picking = Picking.of(request)
+    lists, width = picking.blank(), len(picking.item_keys)
+    step = max(1, _SCORES_PER_BLOCK // max(width, 1))
+    for start in range(0, len(request), step):
+        stop = min(start + step, len(request))
+        scores = np.array(score(request.take(np.arange(start, stop))), np.float64, order="C")
+        if scores.shape != (stop - start, width):
+            raise ModelError(
+                f"The scores have shape {scores.shape}, not users by items: {(stop - start, width)}."
+            )
+        if np.isnan(scores).any():
+            raise ModelError("Some scores are NaN. Use -inf for an item that has no score.")
+        _pick_scores(scores, *picking.block(lists, start, stop))
+    return lists
+
+
+def best_by_vectors(picking: Picking, users: Array, items: ItemVectors) -> Lists:
+    """Lists by dot product, exactly. A user whose vector is all zeros gets an empty list."""
+    lists, users = picking.blank(), padded(users)
+    in_blocks(
+        lambda start, stop: _pick_products(
+            users[start:stop], items.items, items.vectors, items.norms, lanes(users),
+            *picking.block(lists, start, stop),
+        ),
+        len(users),
+    )  # fmt: skip
+    return lists
+
+
+def best_by_links(
+    picking: Picking, first: Links, second: Links, scale: Floats | None = None
+) -> Lists:
+    """Lists by the sparse product `first @ second`, times a `scale` for each item.
+
+    The product is never built, and items that no link reaches are left out.
+    """
+    lists, width = picking.blank(), len(picking.item_keys)
+    scales = np.ones(width) if scale is None else scale
+    in_blocks(
+        lambda start, stop: _pick_linked(
+            first.rows.starts[start : stop + 1], first.rows.values, first.weights,
+            second.rows.starts, second.rows.values, second.weights, scales,
+            np.zeros(width), np.zeros(width, np.uint8), np.empty(width + 1, np.uint32),
+            *picking.block(lists, start, stop),
+        ),
+        len(first.rows),
+    )  # fmt: skip
+    return lists
+
+
+def extend(lists: Lists, request: Request, order: Codes) -> Lists:
+    """Give each list's empty slots the first items of `order` that it may hold and lacks."""
+    if request.blocked is not None:
+        order = order[~request.blocked[order]]
+    failed = np.zeros(len(request), np.bool_) if lists.failed is None else lists.failed
+    items, excluded = lists.items.copy(), request.excluded
+    stamps = np.full(len(request.train.item_ids), -1, np.int32)
+    _extend(items, order, failed, excluded.starts, excluded.values, stamps)
+    return replace(lists, items=items)
+
+
+def fill(lists: Lists, request: Request) -> Lists:
+    """Fill empty slots by popularity, as production systems do."""
+    return extend(lists, request, request.train.bestsellers)
+
+
+@kernel
+def _bar(row: int, starts: Array, excluded: Array, stamps: Array) -> None:
+    for place in range(starts[row], starts[row + 1]):
+        stamps[excluded[place]] = max(row, stamps[excluded[place]])
+
+
+@kernel
+def _extend(
+    items: Array, order: Array, failed: Array, starts: Array, excluded: Array, stamps: Array
+) -> None:
+    k = items.shape[1]
+    for row in range(len(items)):
+        if failed[row] or items[row, k - 1] != EMPTY:
+            continue
+        _bar(row, starts, excluded, stamps)
+        slot = 0
+        while items[row, slot] != EMPTY:
+            if items[row, slot] >= 0:
+                stamps[items[row, slot]] = row
+            slot += 1
+        for item in order:
+            if stamps[item] < row:
+                items[row, slot] = item
+                slot += 1
+                if slot == k:
+                    break
+
+
+@kernel
+def _pick_scores(
+    given: Array,
+    items: Array, scores: Array, keys: Array, item_keys: Array,
+    starts: Array, excluded: Array, stamps: Array,
+) -> None:  # fmt: skip
+    for row in range(len(items)):
+        _bar(row, starts, excluded, stamps)
+        best, best_scores, floor = items[row], scores[row], heap.FLOOR
+        heap.clear(best, best_scores)
+        for item in range(len(stamps)):
+            if given[row, item] >= floor and stamps[item] < row:
+                floor = heap.offer(best, best_scores, item, given[row, item], keys[row], item_keys)
+        heap.sort(best, best_scores, keys[row], item_keys)
+
+
+@kernel
+def _pick_products(
+    users: Array, order: Array, vectors: Array, norms: Array, lanes: tuple[bool, ...],
+    items: Array, scores: Array, keys: Array, item_keys: Array,
+    starts: Array, excluded: Array, stamps: Array,
+) -> None:  # fmt: skip
+    width = LANE * len(lanes)
+    for row in range(len(items)):
+        length = 0.0
+        for factor in range(width):
+            length += np.float64(users[row, factor]) ** 2
+        if length == 0:
+            continue
+        length = 1.0001 * np.sqrt(length)  # room for float32 rounding in the products
+        _bar(row, starts, excluded, stamps)
+        best, best_scores, floor = items[row], scores[row], heap.FLOOR
+        heap.clear(best, best_scores)
+        for place in range(len(order)):
+            if length * norms[place] < floor:
+                break
+            score = np.float32(0)
+            for factor in range(width):
+                score += users[row, factor] * vectors[place, factor]
+            if score >= floor and stamps[order[place]] < row:
+                item = np.int64(order[place])
+                floor = heap.offer(best, best_scores, item, np.float64(score), keys[row], item_keys)
+        heap.sort(best, best_scores, keys[row], item_keys)
+
+
+@kernel
+def _pick_linked(
+    first_starts: Array, first: Array, first_weights: Array,
+    second_starts: Array, second: Array, second_weights: Array, scales: Array,
+    totals: Array, reached: Array, touched: Array,
+    items: Array, scores: Array, keys: Array, item_keys: Array,
+    starts: Array, excluded: Array, stamps: Array,
+) -> None:  # fmt: skip
+    for row in range(len(items)):
+        count = np.uint64(0)
+        for place in range(first_starts[row], first_starts[row + 1]):
+            via, weight = first[place], np.float64(first_weights[place])
+            for link in range(np.uint64(second_starts[via]), np.uint64(second_starts[via + 1])):
+                target = np.uint32(second[link])
+                # Always write, and keep only a first visit: a branch here would be a coin toss.
+                touched[count] = target
+                count += np.uint64(1) - reached[target]
+                reached[target] = 1
+                totals[target] += weight * second_weights[link]
+        if count == 0:
+            continue
+        _bar(row, starts, excluded, stamps)
+        best, best_scores, floor = items[row], scores[row], heap.FLOOR
+        heap.clear(best, best_scores)
+        for visit in range(count):
+            target = touched[visit]
+            score = totals[target] * scales[target]
+            totals[target], reached[target] = 0, 0
+            if score >= floor and stamps[target] < row:
+                floor = heap.offer(best, best_scores, np.int64(target), score, keys[row], item_keys)
+        heap.sort(best, best_scores, keys[row], item_keys)

@@ -1,0 +1,1 @@
+"""The offline HTML report. It only shows what a saved run holds."""

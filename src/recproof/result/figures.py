@@ -1,0 +1,114 @@
+"""Figures, intervals and paired comparisons, worked out from a slice's moments."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from recproof.arrays import Array
+from recproof.result.sums import Measure, SliceSums
+from recproof.statistics.clustered import Estimate
+from recproof.statistics.forms import FORMS
+from recproof.statistics.multiple import holm
+
+Row = dict[str, Any]
+_NO_VALUE = "no user has a value"
+_NO_SPREAD = "no interval: too few users, or all have the same value"
+
+
+@dataclass(frozen=True)
+class Figures:
+    """One metric on one slice, for any of the models."""
+
+    sums: SliceSums
+    measure: Measure
+    models: Sequence[str]
+
+    def level(self, model: str) -> Estimate:
+        return self._estimate(lambda value: value, model)
+
+    def difference(self, model: str, baseline: str) -> Estimate:
+        return self._estimate(lambda ours, theirs: ours - theirs, model, baseline)
+
+    def lift(self, model: str, baseline: str) -> Estimate:
+        """The difference as a share of the baseline's size."""
+        sign = math.copysign(1, self.level(baseline).value)
+        return self._estimate(lambda ours, theirs: sign * (ours / theirs - 1), model, baseline)
+
+    def row(self, model: str, reason: str | None) -> Row:
+        """The model's figure. Where it has none, `reason` says why."""
+        level, n = self.level(model), self._weight(model)
+        low, high = self._clipped(level) if level.error > 0 else (None, None)
+        if math.isnan(level.value):
+            reason = reason or _NO_VALUE
+        else:
+            reason = _NO_SPREAD if low is None and self.measure.form else None
+        return self._named(model=model) | {
+            "value": _finite(level.value),
+            "low": low,
+            "high": high,
+            "n": n,
+            "reason": reason,
+        }
+
+    def comparison(self, model: str, baseline: str) -> Row:
+        difference, lift = self.difference(model, baseline), self.lift(model, baseline)
+        # Two models that agree on every user differ by exactly 0, if the users differ at all.
+        testable = difference.error > 0 or (difference.value == 0 and self.level(model).error > 0)
+        low, high = difference.interval() if testable else (None, None)
+        lift_low, lift_high = lift.interval() if testable else (None, None)
+        return self._named(model=model, baseline=baseline) | {
+            "difference": _finite(difference.value),
+            "low": low,
+            "high": high,
+            "p_value": difference.p_value() if testable else None,
+            "lift": _finite(lift.value),
+            "lift_low": _finite(lift_low),
+            "lift_high": _finite(lift_high),
+        }
+
+    def _named(self, **models: str) -> Row:
+        return {**models, "metric": self.measure.name, "slice": dict(self.sums.key)}
+
+    def _estimate(self, combine: Any, *models: str) -> Estimate:
+        places = [self.models.index(model) for model in models]
+        if self.measure.form is None:
+            wholes = self.sums.wholes.get(self.measure.name) or [None] * len(self.models)
+            values = [math.nan if wholes[place] is None else wholes[place] for place in places]
+            try:
+                return Estimate(combine(*values), math.nan, math.nan)
+            except ZeroDivisionError:
+                return Estimate(math.nan, math.nan, math.nan)
+        form = FORMS[self.measure.form]
+
+        def formula(means: Array) -> Any:
+            terms = (means[place * form.terms : (place + 1) * form.terms] for place in places)
+            return combine(*map(form.formula, terms))
+
+        return self.sums.moments[self.measure.name].estimate(formula)
+
+    def _weight(self, model: str) -> int:
+        """How many user-days, or pooled rows, stand behind the figure."""
+        if self.measure.form is None:
+            return self.sums.n
+        moments, terms = self.sums.moments[self.measure.name], FORMS[self.measure.form].terms
+        return round(
+            float(moments.means[(self.models.index(model) + 1) * terms - 1]) * moments.count
+        )
+
+    def _clipped(self, level: Estimate) -> tuple[float, float]:
+        (low, high), (least, most) = level.interval(), self.measure.bounds
+        return low if least is None else max(low, least), high if most is None else min(high, most)
+
+
+def corrected(comparisons: list[Row]) -> list[Row]:
+    """One family of comparisons, with Holm's correction applied within each metric."""
+    for metric in {row["metric"] for row in comparisons}:
+        rows = [row for row in comparisons if row["metric"] == metric]
+        for row, adjusted in zip(rows, holm([row["p_value"] for row in rows]), strict=True):
+            row["p_unadjusted"], row["p_value"] = row["p_value"], adjusted
+    return comparisons
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None

@@ -1,0 +1,139 @@
+"""A result in words and tables, for the terminal and for notebooks."""
+
+import html
+from collections.abc import Iterator
+from typing import Any
+
+from recproof.display import MISSING, Table, counted, labelled, number, percent, printable
+from recproof.result.figures import Row
+from recproof.result.verdict import Verdict
+
+Record = dict[str, Any]
+
+
+def as_text(record: Record) -> str:
+    """The protocol, the population, the tables, then the verdict."""
+    head = "\n".join(labelled(*line) for line in preamble(record))
+    tail = "\n".join(labelled(*line) for line in conclusions(record))
+    body = [f"{printable(title)}\n{table.text()}" for title, table in tables(record)]
+    return "\n\n".join(part for part in (head, *body, tail) if part)
+
+
+def as_html(record: Record) -> str:
+    """The same, for a notebook."""
+
+    def paragraphs(lines: Iterator[tuple[str, str]]) -> str:
+        return "".join(f"<p><b>{label}</b> {html.escape(text)}</p>" for label, text in lines)
+
+    body = "".join(
+        f"<h4>{html.escape(title)}</h4>{table.html()}" for title, table in tables(record)
+    )
+    return paragraphs(preamble(record)) + body + paragraphs(conclusions(record))
+
+
+def preamble(record: Record) -> Iterator[tuple[str, str]]:
+    """What was tested, on whom."""
+    protocol, source, population = record["protocol"], record["input"], record["population"]
+    yield "Protocol", protocol["description"]
+    used = f"{source['used']:,} of {counted(source['rows'], 'row')} used from {source['source']}."
+    yield "Input", used + _counts("Set aside", source["set_aside"])
+    scored = counted(population["users"], "user")
+    if population["n"] != population["users"]:
+        scored = f"{counted(population['n'], 'user-day')} from {scored}"
+    yield (
+        "Population",
+        f"{scored}, with {counted(population['relevant'], 'relevant item')}."
+        + _counts("Left out", population["left_out"])
+        + _counts("Counted as misses", population["misses"]),
+    )
+
+
+def conclusions(record: Record) -> Iterator[tuple[str, str]]:
+    """The verdicts, then whatever else needs saying."""
+    for place, verdict in enumerate(record["verdicts"]):
+        yield "" if place else "Verdict", str(Verdict(**verdict))
+    if record["verdicts"] and (period := record["protocol"].get("period")):
+        yield "", f"This holds for {period[0]} to {period[1]}, and may not for other seasons."
+    undefined = {
+        (row["metric"], row["reason"]): None
+        for row in _of(record["metrics"], ())
+        if row["value"] is None
+    }
+    for metric, reason in undefined:
+        yield "Undefined", f"{metric}: {reason}."
+    for finding in record["findings"]:
+        yield finding["status"].capitalize(), f"{finding['message']} {finding['remedy']}".strip()
+
+
+def tables(record: Record) -> Iterator[tuple[str, Table]]:
+    """The overall figures, then the deciding metric in each family of slices."""
+    yield "Overall (95% interval, clustered by user)", _overall(record)
+    deciding = record["metrics"][0]["metric"]
+    if any(row["value"] for row in record["filling"] if row["metric"] != f"unfilled {deciding}"):
+        yield "Slots filled by popularity", _filling(record)
+    for names in dict.fromkeys(tuple(row["slice"]) for row in record["metrics"] if row["slice"]):
+        note = " (* differs from the baseline, after correction)" if record["comparisons"] else ""
+        yield f"{deciding} by {' and '.join(names)}{note}", _sliced(record, names, deciding)
+
+
+def with_interval(row: Row) -> str:
+    """`0.1016 ±0.0071`. An interval that was cut at a bound shows its longer side."""
+    if row["low"] is None:
+        return number(row["value"])
+    margin = max(row["high"] - row["value"], row["value"] - row["low"])
+    return f"{number(row['value'])} ±{number(margin, like=row['value'])}"
+
+
+def _overall(record: Record) -> Table:
+    """Metrics go across the page while they fit, and down it otherwise."""
+    cells = {
+        (row["model"], row["metric"]): with_interval(row) for row in _of(record["metrics"], ())
+    }
+    models, metrics = (list(dict.fromkeys(side)) for side in zip(*cells, strict=True))
+    if len(metrics) > max(5, len(models)):
+        return Table(
+            ["metric", *models], [[m, *(cells[one, m] for one in models)] for m in metrics]
+        )
+    return Table(["model", *metrics], [[one, *(cells[one, m] for m in metrics)] for one in models])
+
+
+def _filling(record: Record) -> Table:
+    half = len(record["filling"]) // 2
+    shares, unfilled = record["filling"][:half], record["filling"][half:]
+    rows = [
+        [share["model"], percent(share["value"]), with_interval(own)]
+        for share, own in zip(shares, unfilled, strict=True)
+    ]
+    return Table(["model", "filled", unfilled[0]["metric"]], rows)
+
+
+def _sliced(record: Record, names: tuple[str, ...], metric: str) -> Table:
+    changes = {
+        (*row["slice"].values(), row["model"]): row
+        for row in _of(record["comparisons"], names)
+        if row["metric"] == metric
+    }
+    lines: dict[tuple[str, ...], list[str]] = {}
+    models = {}
+    for row in (row for row in _of(record["metrics"], names) if row["metric"] == metric):
+        labels = tuple(row["slice"].values())
+        change = changes.get((*labels, row["model"]))
+        cell = f"{number(row['value'])} {_lift(change)}" if change else with_interval(row)
+        lines.setdefault(labels, [*labels, f"{row['n']:,}"]).append(cell)
+        models[row["model"]] = None
+    return Table([*names, "n", *models], list(lines.values()), labels=len(names))
+
+
+def _lift(change: Row) -> str:
+    clear = change["p_value"] is not None and change["p_value"] < 0.05
+    lift = MISSING if change["lift"] is None else f"{change['lift']:+.0%}"
+    return f"{lift:>5}{'*' if clear else ' '}"
+
+
+def _of(rows: list[Row], names: tuple[str, ...]) -> list[Row]:
+    return [row for row in rows if tuple(row["slice"]) == names]
+
+
+def _counts(title: str, counts: dict[str, int]) -> str:
+    parts = [f"{reason} {count:,}" for reason, count in counts.items() if count]
+    return f" {title}: {'; '.join(parts)}." if parts else ""

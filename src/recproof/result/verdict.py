@@ -1,0 +1,61 @@
+"""Whether a model beats the baseline."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from recproof.display import percent
+from recproof.result.figures import Figures
+from recproof.statistics.clustered import CONFIDENCE
+from recproof.statistics.multiple import holm
+
+Outcome = Literal["beats", "does not beat", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A model against the baseline on one metric. `lift`, `low` and `high` are relative changes."""
+
+    model: str
+    baseline: str
+    metric: str
+    outcome: Outcome
+    lift: float | None
+    low: float | None
+    high: float | None
+
+    def __str__(self) -> str:
+        claim = {
+            "beats": "beats",
+            "does not beat": "does not beat",
+            "inconclusive": "is inconclusive against",
+        }[self.outcome]
+        interval = f"95% interval {percent(self.low, True)} to {percent(self.high, True)}"
+        return (
+            f"{self.model} {claim} {self.baseline} on {self.metric}: "
+            f"{percent(self.lift, True)} ({'no interval' if self.low is None else interval})."
+        )
+
+
+def decide(
+    figures: Figures, candidates: list[str], baseline: str, min_lift: float
+) -> list[Verdict]:
+    """A model beats the baseline when its lift is shown to be above `min_lift`, and does not when
+    it is shown to be below. Holm's correction runs across the candidates."""
+    better = 1 if figures.measure.higher_is_better else -1
+    rows = [figures.comparison(model, baseline) for model in candidates]
+    p_values = []
+    for row in rows:
+        if row["lift_low"] is not None:
+            p_values.append(figures.lift(row["model"], baseline).p_value(better * min_lift))
+        else:  # over a baseline of 0, any real difference is an unbounded lift
+            p_values.append(row["p_value"])
+    verdicts = []
+    for row, p_value in zip(rows, holm(p_values), strict=True):
+        outcome: Outcome = "inconclusive"
+        if p_value is not None and p_value < 1 - CONFIDENCE:
+            ahead = better * row["difference"] > 0
+            enough = row["lift"] is None or better * row["lift"] > min_lift
+            outcome = "beats" if ahead and enough else "does not beat"
+        lifts = row["lift"], row["lift_low"], row["lift_high"]
+        verdicts.append(Verdict(row["model"], baseline, row["metric"], outcome, *lifts))
+    return verdicts

@@ -1,0 +1,65 @@
+"""Validated settings, declared once for keyword arguments, flags and TOML keys."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from recproof.errors import InputError, unknown
+
+
+def _split_commas(value: Any) -> Any:
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+CommaSeparated = BeforeValidator(_split_commas)
+
+
+class Settings(BaseModel):
+    """Frozen values that can be given as text. A bad or unknown one raises `InputError`.
+
+    The docstring under a field is its help on the command line.
+    """
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        allow_inf_nan=False,
+        arbitrary_types_allowed=True,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+    if not TYPE_CHECKING:  # type checkers keep the signature made from the fields
+
+        def __init__(self, **values: Any) -> None:
+            try:
+                super().__init__(**values)
+            except ValidationError as error:
+                raise _explain(type(self), error) from None
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some settings changed."""
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return type(self)(**given | changes)
+
+
+def _explain(kind: type[Settings], error: ValidationError) -> InputError:
+    problem = error.errors()[0]
+    name = str(problem["loc"][0]) if problem["loc"] else ""
+    if problem["type"] == "extra_forbidden":
+        return unknown("setting", name, kind.model_fields)
+    if problem["type"] == "missing":
+        return InputError(f"The setting '{name}' is required.")
+    reason = problem["msg"].removeprefix("Value error, ")
+    return InputError(f"Bad {name} {problem['input']!r}: {reason}" if name else reason)
+
+
+def route(values: Mapping[str, Any], *kinds: type[Settings]) -> list[dict[str, Any]]:
+    """Share flat keyword arguments out among the kinds of settings that declare them."""
+    known = [name for kind in kinds for name in kind.model_fields]
+    for name in values:
+        if name not in known:
+            raise unknown("setting", name, known)
+    return [{name: values[name] for name in values if name in kind.model_fields} for kind in kinds]

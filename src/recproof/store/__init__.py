@@ -1,0 +1,1 @@
+"""Keeping things on disk, whole and with a format version."""
