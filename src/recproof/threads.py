@@ -1,15 +1,16 @@
 """Compiled kernels, and the one thread pool that runs them."""
 
 import os
-import threading
+import sys
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from functools import cache
+from contextlib import AbstractContextManager, suppress
+from functools import cache, lru_cache
 from typing import Any, TypeVar, cast
 
 import numba
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from recproof.errors import InputError
 
@@ -17,19 +18,26 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
-_WORKER = "recproof-worker"
 # Sums may be reordered, which lets them vectorise; infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz"}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function with Numba on its first call. It runs without the GIL."""
-    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
-    try:
+    compiled = _compile(function)
+    with suppress(RuntimeError):  # if nowhere is writable, each process compiles for itself
         compiled.enable_caching()
-    except RuntimeError:
-        pass  # nowhere is writable, so each process compiles for itself
     return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """A step of other kernels, compiled into each of them so that calling it costs nothing."""
+    return cast(Function, _compile(function, forceinline=True, no_cpython_wrapper=True))
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    options |= {"nogil": True, "no_cfunc_wrapper": True}
+    return numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)(function)
 
 
 def thread_count() -> int:
@@ -45,17 +53,33 @@ def thread_count() -> int:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits a pool whose threads are gone."""
-    return ThreadPoolExecutor(threads, _WORKER)
+    return ThreadPoolExecutor(threads, "recproof")
 
 
 def in_parallel(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> list[Outcome]:
     """`work` applied to each task on the shared pool, with the outcomes in the tasks' order."""
-    tasks = list(tasks)
-    # A worker that waited for other workers could deadlock the pool.
-    nested = threading.current_thread().name.startswith(_WORKER)
-    if len(tasks) < 2 or nested or thread_count() == 1:
-        return [work(task) for task in tasks]
-    return list(_pool(thread_count(), os.getpid()).map(work, tasks))
+    queue = deque(enumerate(tasks))
+    outcomes: list[Any] = [None] * len(queue)
+
+    def drain() -> None:
+        try:
+            while True:
+                try:
+                    place, task = queue.popleft()
+                except IndexError:
+                    return
+                outcomes[place] = work(task)
+        finally:
+            queue.clear()  # an error or Ctrl-C in one thread stops the others
+
+    # The caller works too and waits only for helpers that started, so calls can nest.
+    spare = thread_count() - 1
+    helpers = [_pool(spare, os.getpid()).submit(drain) for _ in range(min(spare, len(queue) - 1))]
+    drain()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return outcomes
 
 
 def in_blocks(
@@ -65,10 +89,19 @@ def in_blocks(
 
     The blocks never depend on the thread count, so neither do sums taken over them.
     """
-    step = size or max(256, -(-count // 32))
+    step = size or max(256, -(-count // 16))
     return in_parallel(lambda start: work(start, min(start + step, count)), range(0, count, step))
 
 
 def single_blas_thread() -> AbstractContextManager[Any]:
     """Keep BLAS from competing with the pool, and its sums from depending on the core count."""
-    return cast(AbstractContextManager[Any], threadpool_limits(1, "blas"))
+    return cast(
+        AbstractContextManager[Any],
+        _loaded_libraries(len(sys.modules)).limit(limits=1, user_api="blas"),
+    )
+
+
+@lru_cache(1)
+def _loaded_libraries(modules: int) -> Any:
+    """Looking takes milliseconds, and only an import can bring another BLAS."""
+    return ThreadpoolController()

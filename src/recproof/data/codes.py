@@ -77,7 +77,7 @@ def _number(
         while slots[slot]:
             slot = (slot + one) & mask
         slots[slot] = known + 1
-    code, previous = -1, np.uint64(0)
+    code, previous = np.int64(-1), np.uint64(0)
     for row in range(start, len(keys)):
         key = keys[np.uint64(row)]
         if key != previous or code < 0:

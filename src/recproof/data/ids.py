@@ -9,9 +9,7 @@ import polars as pl
 from recproof.arrays import Array, Codes, Keys
 from recproof.data.codes import encode
 from recproof.errors import InputError, examples
-from recproof.threads import kernel
-
-_LARGEST_EXACT_FLOAT = {pl.Float64: 53, pl.Float32: 24}
+from recproof.threads import inlined, kernel
 
 
 def encode_ids(
@@ -43,7 +41,7 @@ def as_text(ids: pl.Series, where: str, missing: Sequence[str] = ()) -> pl.Serie
 
 
 def _float_text(ids: pl.Series, where: str) -> pl.Series:
-    bits = _LARGEST_EXACT_FLOAT.get(type(ids.dtype), 11)
+    bits = 53 if ids.dtype == pl.Float64 else 24
     ids = ids.cast(pl.Float64).fill_nan(None)
     inexact = ids.filter(ids.abs() >= 2.0**bits)
     if len(inexact):
@@ -70,7 +68,7 @@ def pair_keys(user_keys: Keys, item_keys: Keys) -> Keys:
     return keys
 
 
-@kernel
+@inlined
 def scramble(key: Any) -> Any:
     """The SplitMix64 finaliser: every input bit reaches every output bit."""
     key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -78,7 +76,7 @@ def scramble(key: Any) -> Any:
     return key ^ (key >> np.uint64(31))
 
 
-@kernel
+@inlined
 def pair_key(user_key: Any, item_key: Any) -> Any:
     # The multiplier keeps user 7 with item 9 apart from user 9 with item 7.
     return scramble(user_key * np.uint64(3) + item_key)

@@ -39,7 +39,7 @@ class Rankings:
         # Negating a float keeps ranks and scores to one compiled signature, lowest first.
         order = table["rank"] if by_rank else -table["score"].cast(pl.Float64)
         keys = order.cast(pl.Float64).to_numpy()
-        lengths = np.zeros(len(user_ids), np.int64)
+        lengths: Ints = np.zeros(len(user_ids), np.int64)
         if not _in_order(users, keys, lengths):
             rows = Rows.group(users, len(user_ids))
             tied = _sort_rows(rows, keys)
@@ -63,7 +63,9 @@ class Rankings:
         )
         return top
 
-    def require_shared(self, role: str, shared: bool, theirs: pl.Series, other: str) -> None:
+    def require_shared(
+        self, role: str, shared: bool | np.bool_, theirs: pl.Series, other: str
+    ) -> None:
         """Refuse lists whose users, or items, have nothing in common with the other side's."""
         ours = self.user_ids if role == "user" else self.item_ids
         if not shared:

@@ -181,7 +181,7 @@ def _shop(plan: ShopPlan, stock: _Stock, tastes: Ints, random: np.random.Generat
 
 def _visits(plan: ShopPlan, random: np.random.Generator) -> tuple[Ints, Ints, Ints, Ints]:
     """For each view: its session, its step in that session, its user, and its second."""
-    session = np.cumsum(random.random(plan.events) < 1 / _SESSION_LENGTH)
+    session = np.cumsum(random.random(plan.events) < 1 / _SESSION_LENGTH, dtype=np.int64)
     session -= session[0]
     count = session[-1] + 1
     step = np.arange(plan.events) - np.searchsorted(session, session)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from recproof.arrays import Codes, Ints
+from recproof.arrays import Array, Codes, Ints
 from recproof.data.codes import compact
 from recproof.data.lists import Truth
 from recproof.data.log import Log
@@ -102,7 +102,7 @@ class Examiner:
         labels = [segments_of(request, self.rules)]
         if fold.cutoff:
             lapsed = self._first_times[users] < np.datetime64(fold.cutoff)
-            kinds = pl.Series("cold", _COLD.categories, _COLD).gather(lapsed.astype(np.int8))
+            kinds = pl.Series("cold", _COLD.categories, _COLD).gather(np.where(lapsed, 1, 0))
             labels.append(kinds.set(pl.Series(request.rows >= 0), None))
         for name in (name for name in self.by if name not in ("segment", "cold", "day")):
             labels.append(self._attribute(name, request, users, fold))
@@ -123,8 +123,8 @@ class Examiner:
         return before[name].gather(pl.Series(latest[users]).replace(-1, None))
 
     @cached_property
-    def _first_times(self) -> Ints:
+    def _first_times(self) -> Array:
         times = self.log.coded["time"].to_numpy()
         first = np.full(len(self.log.user_ids), np.iinfo(np.int64).max)
         np.minimum.at(first, self.log.coded["user"].to_numpy(), times.view(np.int64))
-        return first.view(times.dtype)
+        return first.astype(times.dtype)

@@ -129,9 +129,19 @@ class Scoreboard:
             if any(name in one.key for one in slices)
         ]
         return Result(
-            protocol, source, population, self.models, baseline, self.measures, self.filling,
-            shown, [self._with_wholes(one) for one in slices], dict(self._reasons), findings, tables,
-        )  # fmt: skip
+            protocol,
+            source,
+            population,
+            self.models,
+            baseline,
+            self.measures,
+            self.filling,
+            shown,
+            [self._with_wholes(one) for one in slices],
+            dict(self._reasons),
+            findings,
+            tables,
+        )
 
     @property
     def _all_measures(self) -> list[Measure]:
@@ -189,9 +199,9 @@ def _terms(asked: Asked, answer: Any, users: int) -> tuple[list[Array], Array | 
             f"The metric {asked.name} must return one value for each of the {users:,} users, "
             f"not an array of shape {terms[0].shape}."
         )
-    weights = terms.pop() if isinstance(answer, tuple) else None
+    weights: Array | None = terms.pop() if isinstance(answer, tuple) else None
     if all(np.isfinite(term.sum()) for term in terms):
         return terms, weights
     defined = np.isfinite(terms).all(axis=0)
-    weights = defined * (1.0 if weights is None else weights)
+    weights = np.where(defined, 1.0 if weights is None else weights, 0.0)
     return [np.where(defined, term, 0.0) for term in terms], weights

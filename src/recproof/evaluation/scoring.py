@@ -74,7 +74,7 @@ def score_lists(
         "used": rows - set_aside.total(),
         "set_aside": dict(set_aside),
     }
-    attributes = users and pl.DataFrame([users.ids.alias("user"), *users.table])
+    attributes = pl.DataFrame([users.ids.alias("user"), *users.table]) if users else None
     return board.result(protocol, source, baseline, by, attributes, [])
 
 

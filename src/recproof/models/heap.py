@@ -7,21 +7,21 @@ import numpy as np
 from recproof.arrays import Array
 from recproof.data.ids import pair_key
 from recproof.data.lists import EMPTY
-from recproof.threads import kernel
+from recproof.threads import inlined
 
 # The lowest score worth offering. Minus infinity means "never recommend".
 FLOOR = float(np.finfo(np.float64).min)
 
 
-@kernel
+@inlined
 def clear(items: Array, scores: Array) -> None:
     for slot in range(len(items)):
         items[slot], scores[slot] = EMPTY, FLOOR
 
 
-@kernel
+@inlined
 def offer(
-    items: Array, scores: Array, item: int, score: float, user_key: Any, item_keys: Array
+    items: Array, scores: Array, item: Any, score: float, user_key: Any, item_keys: Array
 ) -> float:
     """Keep the item if it beats the worst one kept. Returns the score to reach from now on."""
     if _beats(item, score, items[0], scores[0], user_key, item_keys):
@@ -29,7 +29,7 @@ def offer(
     return scores[0]  # type: ignore[no-any-return]
 
 
-@kernel
+@inlined
 def sort(items: Array, scores: Array, user_key: Any, item_keys: Array) -> None:
     """Turn the heap into a list, best first."""
     for size in range(len(items) - 1, -1, -1):
@@ -38,7 +38,7 @@ def sort(items: Array, scores: Array, user_key: Any, item_keys: Array) -> None:
         items[size], scores[size] = worst_item, np.nan if worst_item == EMPTY else worst_score
 
 
-@kernel
+@inlined
 def _beats(item: Any, score: Any, rival: Any, rival_score: Any, user_key: Any, keys: Array) -> Any:
     """Ties go by a hash of user and item, so that no order of ids is favoured."""
     if score != rival_score or item == EMPTY or rival == EMPTY:
@@ -46,7 +46,7 @@ def _beats(item: Any, score: Any, rival: Any, rival_score: Any, user_key: Any, k
     return pair_key(user_key, keys[item]) > pair_key(user_key, keys[rival])
 
 
-@kernel
+@inlined
 def _sink(
     items: Array, scores: Array, size: int, item: Any, score: float, user_key: Any, keys: Array
 ) -> None:

@@ -6,13 +6,17 @@ first two terms are diagonal, which makes them cheap to apply and a good precond
 conjugate gradients (Takács, Pilászy and Tikk, 2011).
 """
 
+from typing import Any
+
 import numpy as np
 
 from recproof.arrays import Array, Floats
-from recproof.models.ranking import LANE, Links, lanes
-from recproof.threads import in_blocks, kernel
+from recproof.models.ranking import Links
+from recproof.models.simd import LANE, four_dots, lanes, prefetch, zeros
+from recproof.threads import in_blocks, inlined, kernel
 
-_BLOCK = 2048
+_BLOCK = 1024
+_AHEAD = 12
 
 
 def eigenbasis(vectors: Floats) -> tuple[Floats, Floats]:
@@ -39,7 +43,7 @@ def solve(
     in_blocks(
         lambda start, stop: _conjugate_gradients(
             vectors[start:stop], starts[start : stop + 1], values, links.weights,
-            fixed, diagonal, steps, tolerance**2, lanes(fixed),
+            fixed, diagonal, steps, tolerance**2, lanes(fixed), zeros(4, len(diagonal)),
         ),
         len(vectors),
     )  # fmt: skip
@@ -49,27 +53,21 @@ def solve(
 def _conjugate_gradients(
     vectors: Array, starts: Array, linked: Array, weights: Array,
     fixed: Array, diagonal: Array, steps: int, tolerance: float, lanes: tuple[bool, ...],
+    scratch: Array,
 ) -> None:  # fmt: skip
     width = LANE * len(lanes)
-    residual, direction = np.empty(width, np.float32), np.empty(width, np.float32)
-    product, inverse = np.empty(width, np.float32), np.empty(width, np.float32)
+    residual, direction, product, inverse = scratch[0], scratch[1], scratch[2], scratch[3]
     zero, one = np.float32(0), np.float32(1)
     for f in range(width):
         inverse[f] = one / diagonal[f]
     for row in range(len(vectors)):
-        first, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        first, stop = starts[row], starts[row + 1]
         size = zero
         for f in range(width):
             direction[f] = vectors[row, f]
             residual[f] = -diagonal[f] * direction[f]
             size -= residual[f] * direction[f]
-        for link in range(first, stop):
-            other, dot = np.uint32(linked[link]), zero
-            for f in range(width):
-                dot += fixed[other, f] * direction[f]
-            pull = one + weights[link] * (one - dot)
-            for f in range(width):
-                residual[f] += pull * fixed[other, f]
+        _add_links(residual, direction, -one, one, first, stop, linked, weights, fixed, lanes)
         error = zero
         for f in range(width):
             direction[f] = residual[f] * inverse[f]
@@ -80,13 +78,7 @@ def _conjugate_gradients(
                 break
             for f in range(width):
                 product[f] = diagonal[f] * direction[f]
-            for link in range(first, stop):
-                other, dot = np.uint32(linked[link]), zero
-                for f in range(width):
-                    dot += fixed[other, f] * direction[f]
-                pull = weights[link] * dot
-                for f in range(width):
-                    product[f] += pull * fixed[other, f]
+            _add_links(product, direction, one, zero, first, stop, linked, weights, fixed, lanes)
             curvature = zero
             for f in range(width):
                 curvature += direction[f] * product[f]
@@ -98,3 +90,34 @@ def _conjugate_gradients(
             for f in range(width):
                 direction[f] = residual[f] * inverse[f] + new_error / error * direction[f]
             error = new_error
+
+
+@inlined
+def _add_links(
+    total: Array, vector: Array, sign: Any, target: Any, first: int, stop: int,
+    linked: Array, weights: Array, fixed: Array, lanes: tuple[bool, ...],
+) -> None:  # fmt: skip
+    """Add `(sign w y'vector + target (1 + w)) y` for each link, four at a time."""
+    one, last = np.float32(1), np.uint64(stop - 1)
+    for link in range(first, stop, 4):
+        i, j = np.uint64(link), min(np.uint64(link + 1), last)
+        k, m = min(np.uint64(link + 2), last), min(np.uint64(link + 3), last)
+        rows = (
+            np.uint32(linked[i]),
+            np.uint32(linked[j]),
+            np.uint32(linked[k]),
+            np.uint32(linked[m]),
+        )
+        if target:  # the first pass over these links
+            for ahead in range(link + _AHEAD, min(link + _AHEAD + 4, len(linked))):
+                prefetch(fixed, linked[ahead], lanes)
+        a, b, c, d = four_dots(vector, fixed, rows, lanes)
+        # A last link that was repeated to make up the four counts once.
+        a = sign * weights[i] * a + target * (one + weights[i])
+        b = (sign * weights[j] * b + target * (one + weights[j])) * np.float32(j > i)
+        c = (sign * weights[k] * c + target * (one + weights[k])) * np.float32(k > j)
+        d = (sign * weights[m] * d + target * (one + weights[m])) * np.float32(m > k)
+        for f in range(LANE * len(lanes)):
+            total[f] += (a * fixed[rows[0], f] + b * fixed[rows[1], f]) + (
+                c * fixed[rows[2], f] + d * fixed[rows[3], f]
+            )

@@ -12,9 +12,9 @@ from recproof.data.rows import Rows
 from recproof.data.train import Request
 from recproof.errors import ModelError
 from recproof.models import heap
-from recproof.threads import in_blocks, kernel
+from recproof.models.simd import LANE, four_dots, lanes, padded
+from recproof.threads import in_blocks, inlined, kernel
 
-LANE = 8
 _SCORES_PER_BLOCK = 4_000_000
 _ALWAYS = np.iinfo(np.int32).max
 
@@ -85,18 +85,6 @@ class ItemVectors:
         return cls(items, padded(vectors[items]), norms[items])
 
 
-def padded(vectors: Array) -> Floats:
-    """Float32 vectors, widened with zeros to a whole number of SIMD lanes."""
-    wide = np.zeros((len(vectors), -(-vectors.shape[1] // LANE) * LANE), np.float32)
-    wide[:, : vectors.shape[1]] = vectors
-    return wide
-
-
-def lanes(vectors: Array) -> tuple[bool, ...]:
-    """The width of padded vectors, as a tuple's length, which Numba knows while compiling."""
-    return (True,) * (vectors.shape[1] // LANE)
-
-
 def best_by_scores(request: Request, score: Callable[[Request], Array]) -> Lists:
     """Lists from `score`, which gives a users-by-catalogue array for a few users at a time."""
     picking = Picking.of(request)
@@ -107,7 +95,7 @@ def best_by_scores(request: Request, score: Callable[[Request], Array]) -> Lists
         scores = np.array(score(request.take(np.arange(start, stop))), np.float64, order="C")
         if scores.shape != (stop - start, width):
             raise ModelError(
-                f"The scores have shape {scores.shape}, not users by items: {(stop - start, width)}."
+                f"Scores must be users by items, {(stop - start, width)}, not {scores.shape}."
             )
         if np.isnan(scores).any():
             raise ModelError("Some scores are NaN. Use -inf for an item that has no score.")
@@ -165,7 +153,7 @@ def fill(lists: Lists, request: Request) -> Lists:
     return extend(lists, request, request.train.bestsellers)
 
 
-@kernel
+@inlined
 def _bar(row: int, starts: Array, excluded: Array, stamps: Array) -> None:
     for place in range(starts[row], starts[row + 1]):
         stamps[excluded[place]] = max(row, stamps[excluded[place]])
@@ -226,15 +214,18 @@ def _pick_products(
         _bar(row, starts, excluded, stamps)
         best, best_scores, floor = items[row], scores[row], heap.FLOOR
         heap.clear(best, best_scores)
-        for place in range(len(order)):
-            if length * norms[place] < floor:
+        last = len(order) - 1
+        for first in range(0, len(order), 4):
+            if length * norms[first] < floor:
                 break
-            score = np.float32(0)
-            for factor in range(width):
-                score += users[row, factor] * vectors[place, factor]
-            if score >= floor and stamps[order[place]] < row:
-                item = np.int64(order[place])
-                floor = heap.offer(best, best_scores, item, np.float64(score), keys[row], item_keys)
+            places = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+            dots = four_dots(users[row], vectors, places, lanes)
+            if max(dots[0], dots[1], dots[2], dots[3]) < floor:
+                continue
+            for place in range(first, min(first + 4, len(order))):
+                item, score = np.int64(order[place]), np.float64(dots[place - first])
+                if score >= floor and stamps[item] < row:
+                    floor = heap.offer(best, best_scores, item, score, keys[row], item_keys)
         heap.sort(best, best_scores, keys[row], item_keys)
 
 

@@ -31,7 +31,7 @@ class Result:
         models: The models' labels.
         baseline: The label that the others are compared with.
         measures: The metrics asked for. The first one decides.
-        filling: The share of filled slots and the deciding metric without them, if lists were filled.
+        filling: The share of filled slots, and the deciding metric without them.
         by: The slices that `to_dict` and the printed summary hold.
         slices: The sums behind each slice that was worked out during the run.
         reasons: Why a figure is undefined, by metric and then model.

@@ -114,7 +114,7 @@ def _sliced(record: Record, names: tuple[str, ...], metric: str) -> Table:
         if row["metric"] == metric
     }
     lines: dict[tuple[str, ...], list[str]] = {}
-    models = {}
+    models: dict[str, None] = {}
     for row in (row for row in _of(record["metrics"], names) if row["metric"] == metric):
         labels = tuple(row["slice"].values())
         change = changes.get((*labels, row["model"]))

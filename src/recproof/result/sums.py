@@ -65,7 +65,7 @@ class SliceSums:
             name: Moments(count, np.array(means), np.array(products))
             for name, (count, means, products) in record["moments"].items()
         }
-        return cls(**record | {"moments": moments})
+        return cls(record["key"], record["n"], record["users"], moments, record["wholes"])
 
 
 def term_column(metric: str, model: str, term: int) -> str:

@@ -133,6 +133,6 @@ def _stray_rows(events: pl.DataFrame) -> int:
     first = len(times) - int(np.ceil(_STRAY_SHARE * len(times))) + 1
     for row in first + np.flatnonzero(np.diff(times[first - 1 :]) > day):
         year_before = times[np.searchsorted(times, times[row - 1] - 365 * day) : row]
-        if times[row] - times[row - 1] > np.diff(year_before).max(initial=day):
+        if (times[row] - times[row - 1] > np.diff(year_before)).all():
             return len(times) - int(row)
     return 0

@@ -36,9 +36,9 @@ class Rolling(Split):
         start, end = self._span(log)
         steps = (self.folds - 1) * days(self.every).days
         needed = days(self.train).days + steps + days(self.horizon).days
-        if needed > (end - start).days:
+        if needed > (whole := max((end - start).days, 0)):
             raise InputError(
-                f"{log.source} is too short: it has {counted(max((end - start).days, 0), 'whole day')}"
+                f"{log.source} is too short: it has {counted(whole, 'whole day')}"
                 f" from {start:%Y-%m-%d}, and --train {self.train} --horizon {self.horizon} "
                 f"--folds {self.folds} --every {self.every} needs {needed:,}.\n"
                 + self._flags_that_fit(end - start)

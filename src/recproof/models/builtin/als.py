@@ -13,12 +13,13 @@ from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
 from recproof.models.base import Model
 from recproof.models.least_squares import eigenbasis, rotate, solve
-from recproof.models.ranking import ItemVectors, Links, Picking, best_by_vectors, padded
+from recproof.models.ranking import ItemVectors, Links, Picking, best_by_vectors
+from recproof.models.simd import padded, zeros
 from recproof.threads import single_blas_thread
 
 # Each sweep starts from the last one's answer, so a rough solve is enough. A list starts afresh.
 _SWEEP_STEPS, _SWEEP_TOLERANCE = 2, 0.03
-_LIST_STEPS, _LIST_TOLERANCE = 20, 0.003
+_LIST_STEPS, _LIST_TOLERANCE = 20, 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class Factors:
     alpha: float
 
     def user_vectors(self, history: History) -> Floats:
-        vectors = np.zeros((len(history), len(self.diagonal)), np.float32)
+        vectors = zeros(len(history), len(self.diagonal))
         links = _confidences(history.items, self.alpha)
         solve(vectors, links, self.item_vectors, self.diagonal, _LIST_STEPS, _LIST_TOLERANCE)
         return vectors
@@ -62,7 +63,7 @@ class Als(Model):
         random = np.random.default_rng(train.seed)
         items = padded(random.normal(0, 0.1, (len(train.item_ids), self.factors)))
         items[train.popularity == 0] = 0
-        users = np.zeros((len(train.user_ids), items.shape[1]), np.float32)
+        users = zeros(len(train.user_ids), self.factors)
         by_user = _confidences(train.history.items, self.alpha)
         by_item = _confidences(train.audiences, self.alpha)
         with single_blas_thread():
@@ -79,7 +80,7 @@ class Als(Model):
         values, rotation = eigenbasis(fixed[:, real])
         for vectors in (fixed, *others):
             rotate(vectors[:, real], rotation)
-        return padded(values[None])[0] + np.float32(self.regularization)
+        return padded(values[None]).ravel() + np.float32(self.regularization)
 
 
 def _confidences(rows: Rows, alpha: float) -> Links:
