@@ -1,0 +1,1 @@
+"""recproof beside its peers, in one run, with the answers compared."""
