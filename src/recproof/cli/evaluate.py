@@ -8,6 +8,7 @@ import typer
 
 import recproof
 from recproof.cli.flags import By, Json, Metrics, Out, show, with_settings
+from recproof.config import FILE, arguments
 from recproof.data.reading.options import Reading
 from recproof.data.splits import SPLITS
 from recproof.evaluation.rules import Rules
@@ -15,7 +16,9 @@ from recproof.evaluation.rules import Rules
 
 @with_settings(split=list(SPLITS.values()), judging=Rules, reading=Reading)
 def command(
-    log: Annotated[str, typer.Argument(help="A file, a glob or a folder of events.")],
+    log: Annotated[
+        str, typer.Argument(help="A file, glob, folder or URL of events, or a TOML file.")
+    ] = FILE,
     models: Annotated[
         list[str] | None,
         typer.Option(
@@ -25,7 +28,9 @@ def command(
             "`mine=package.module:Class`. Repeats.",
         ),
     ] = None,
-    split: Annotated[str, typer.Option(help=f"One of: {', '.join(SPLITS)}.")] = "rolling",
+    split: Annotated[
+        str | None, typer.Option(help=f"One of: {', '.join(SPLITS)}. Default: `rolling`.")
+    ] = None,
     metrics: Metrics = None,
     by: By = None,
     out: Out = None,
@@ -36,15 +41,7 @@ def command(
 
     Example: `recproof evaluate orders.csv -m item-knn -m als:factors=32 --out run`
     """
+    given = arguments(log, models=models, split=split, metrics=metrics, by=by, **settings)
     with redirect_stdout(sys.stderr):  # a model that prints must not spoil the JSON
-        result = recproof.evaluate(
-            log,
-            models,
-            split=split,
-            metrics=metrics,
-            by=by or (),
-            out=out,
-            progress=True,
-            **settings,
-        )
+        result = recproof.evaluate(**given, out=out, progress=True)
     show(result, as_json, out)

@@ -10,7 +10,7 @@ import polars as pl
 
 from recproof.errors import InputError
 
-_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".gz", ".parquet"}
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".parquet")
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Source:
 
     table: pl.DataFrame
     name: str
+    trec: bool = False
 
 
 def load(source: Any, name: str) -> Source:
@@ -52,7 +53,7 @@ def _files(pattern: str) -> list[str]:
         found = [
             str(file)
             for file in path.rglob("*")
-            if file.is_file() and file.suffix in _TABLE_SUFFIXES and file.name[0] not in "._"
+            if file.is_file() and file.suffix in SUFFIXES and file.name[0] not in "._"
         ]
     else:
         found = glob.glob(str(path), recursive=True)
@@ -73,6 +74,8 @@ def _delimited(files: list[str], name: str) -> pl.DataFrame:
 
     try:
         with duckdb.connect() as database:
-            return pl.DataFrame(database.read_csv(files, all_varchar=True, header=True))
+            return pl.DataFrame(database.read_csv(files, all_varchar=True, header=True)).rename(
+                lambda c: c.split(":")[0]
+            )
     except (duckdb.Error, pl.exceptions.PolarsError) as error:
         raise InputError(f"Can't read {name} as CSV: {str(error).splitlines()[0]}") from error
