@@ -54,7 +54,10 @@ def test_als_reaches_the_loss_of_exact_least_squares(train):
     for _ in range(15):
         items = exact(exact(items, liked, confidence), liked.T, confidence.T)
     fitted = as_model("als:factors=6").fit(train)
-    our_users, our_items = fitted.user_vectors(train.history)[:, :6], fitted.item_vectors[:, :6]
+    our_users, our_items = (
+        fitted.user_vectors(train.request(train.user_ids, 1))[:, :6],
+        fitted.item_vectors[:, :6],
+    )
     np.testing.assert_allclose(our_users, exact(our_items, liked, confidence), atol=0.01)
     assert loss(our_users, our_items) < 1.02 * loss(exact(items, liked, confidence), items)
 

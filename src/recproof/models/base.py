@@ -1,13 +1,15 @@
 """What a model is: settings that can be fitted, and a fitted object that can recommend."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, Protocol, runtime_checkable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
-from recproof.arrays import Floats
+from recproof.arrays import Codes, Floats
 from recproof.data.lists import Lists
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
+from recproof.models.guards import require_convergence
+from recproof.models.ranking import Picking
 from recproof.settings import Settings
 
 
@@ -24,7 +26,7 @@ class RatingPredictor(Protocol):
     def predict(self, request: Request, items: Rows) -> Floats:
         """A rating for each of `items.values`, which holds catalogue codes, one row per user.
 
-        NaN where the model has no prediction.
+        A negative code is an item that the catalogue lacks. NaN where there is no prediction.
         """
 
 
@@ -51,18 +53,47 @@ class Embedded(Protocol):
     def embeddings(self, train: Train) -> Embeddings: ...
 
 
+@runtime_checkable
+class ItemMatcher(Protocol):
+    """A fitted model with its own idea of similar items. Others use their embeddings' cosine."""
+
+    def similar_items(self, picking: Picking, items: Codes) -> Lists:
+        """One list for each of `items`."""
+
+
 @dataclass(frozen=True)
 class Losses:
     """The loss after each epoch. A fitted model that tracks it has it as `losses`."""
 
-    training: list[float]
-    validation: list[float]
+    training: list[float] = field(default_factory=list)
+    validation: list[float] = field(default_factory=list)
+
+    def add(self, model: "Model", training: float, validation: float | None = None) -> None:
+        """Record an epoch, and raise `ModelError` if training has diverged."""
+        self.training.append(float(training))
+        if validation is not None:
+            self.validation.append(float(validation))
+        require_convergence(model.spec, self.training)
+
+
+@dataclass(frozen=True)
+class Range:
+    """Values for a tuner to try: whole numbers if both ends are."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+# For each setting worth tuning, a range or a list of choices.
+Space = dict[str, Range | list[Any]]
 
 
 class Model(Settings):
     """A recommender's settings. Fitting returns a fresh object and leaves these untouched."""
 
     name: ClassVar[str]
+    space: ClassVar[Space] = {}
 
     @abstractmethod
     def fit(self, train: Train) -> Recommender:

@@ -1,11 +1,12 @@
 """One half of a sweep of alternating least squares: fit many vectors to fixed ones.
 
-Each row solves `(G + regularization + sum of w y y') x = sum of (1 + w) y` over its linked
-vectors `y`, where `G` is the Gram matrix of all the fixed vectors. In `G`'s eigenbasis the
-first two terms are diagonal, which makes them cheap to apply and a good preconditioner for
-conjugate gradients (Takács, Pilászy and Tikk, 2011).
+Each row solves `(G + penalty + sum of w y y') x = sum of t y` over its linked vectors `y`. For
+implicit feedback `G` is the Gram matrix of all the fixed vectors; for ratings it is zero. In
+`G`'s eigenbasis the first two terms are diagonal, which makes them cheap to apply and a good
+preconditioner for conjugate gradients (Takács, Pilászy and Tikk, 2011).
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,17 @@ from recproof.threads import in_blocks, inlined, kernel
 
 _BLOCK = 1024
 _AHEAD = 12
+# Steps and tolerance. A sweep starts from the last one's answer, so a rough solve is enough.
+ROUGHLY, AFRESH = (2, 0.03), (20, 0.001)
+
+
+@dataclass(frozen=True, eq=False)
+class Equations:
+    """`links` carry each `w`, beside its `t` in `targets`. `penalties` has one entry per row."""
+
+    links: Links
+    targets: Floats
+    penalties: Floats
 
 
 def eigenbasis(vectors: Floats) -> tuple[Floats, Floats]:
@@ -36,49 +48,59 @@ def rotate(vectors: Floats, rotation: Floats) -> None:
 
 
 def solve(
-    vectors: Floats, links: Links, fixed: Floats, diagonal: Floats, steps: int, tolerance: float
-) -> None:
-    """Improve `vectors` in place, until the residual falls to `tolerance` or `steps` are spent."""
-    starts, values = links.rows.starts, links.rows.values
-    in_blocks(
+    vectors: Floats, equations: Equations, fixed: Floats, gram: Floats, effort: tuple[int, float]
+) -> float:
+    """Improve `vectors` in place, given the diagonal of `G`.
+
+    Returns the sum of `x'Ax - 2 x'b` over the systems `Ax = b`: the loss, but for a constant.
+    """
+    (steps, tolerance), links = effort, equations.links
+    losses = in_blocks(
         lambda start, stop: _conjugate_gradients(
-            vectors[start:stop], starts[start : stop + 1], values, links.weights,
-            fixed, diagonal, steps, tolerance**2, lanes(fixed), zeros(4, len(diagonal)),
+            vectors[start:stop], links.rows.starts[start : stop + 1], links.rows.values,
+            links.weights, equations.targets, equations.penalties[start:stop],
+            fixed, gram, steps, tolerance**2, lanes(fixed), zeros(5, len(gram)),
         ),
         len(vectors),
     )  # fmt: skip
+    return sum(losses)
 
 
 @kernel
 def _conjugate_gradients(
-    vectors: Array, starts: Array, linked: Array, weights: Array,
-    fixed: Array, diagonal: Array, steps: int, tolerance: float, lanes: tuple[bool, ...],
+    vectors: Array, starts: Array, linked: Array, weights: Array, targets: Array, penalties: Array,
+    fixed: Array, gram: Array, steps: int, tolerance: float, lanes: tuple[bool, ...],
     scratch: Array,
-) -> None:  # fmt: skip
+) -> float:  # fmt: skip
     width = LANE * len(lanes)
-    residual, direction, product, inverse = scratch[0], scratch[1], scratch[2], scratch[3]
-    zero, one = np.float32(0), np.float32(1)
-    for f in range(width):
-        inverse[f] = one / diagonal[f]
+    residual, direction, product = scratch[0], scratch[1], scratch[2]
+    diagonal, inverse = scratch[3], scratch[4]
+    zero, one, loss = np.float32(0), np.float32(1), 0.0
     for row in range(len(vectors)):
-        first, stop = starts[row], starts[row + 1]
+        if row == 0 or penalties[row] != penalties[row - 1]:
+            for f in range(width):
+                diagonal[f] = gram[f] + penalties[row]
+                inverse[f] = one / diagonal[f]
+        links = starts[row], starts[row + 1], linked, weights, targets
         size = zero
         for f in range(width):
             direction[f] = vectors[row, f]
             residual[f] = -diagonal[f] * direction[f]
             size -= residual[f] * direction[f]
-        _add_links(residual, direction, -one, one, first, stop, linked, weights, fixed, lanes)
-        error = zero
+        loss -= _add_links(residual, direction, -one, one, links, fixed, lanes)
+        error = slope = zero
         for f in range(width):
+            slope += residual[f] * direction[f]
             direction[f] = residual[f] * inverse[f]
             error += residual[f] * direction[f]
+        loss -= slope
         enough = tolerance * max(size, error) + 1e-30
         for _ in range(steps):
             if error <= enough:
                 break
             for f in range(width):
                 product[f] = diagonal[f] * direction[f]
-            _add_links(product, direction, one, zero, first, stop, linked, weights, fixed, lanes)
+            _add_links(product, direction, one, zero, links, fixed, lanes)
             curvature = zero
             for f in range(width):
                 curvature += direction[f] * product[f]
@@ -89,16 +111,19 @@ def _conjugate_gradients(
                 new_error += residual[f] * residual[f] * inverse[f]
             for f in range(width):
                 direction[f] = residual[f] * inverse[f] + new_error / error * direction[f]
+            loss -= stride * error
             error = new_error
+    return loss
 
 
 @inlined
 def _add_links(
-    total: Array, vector: Array, sign: Any, target: Any, first: int, stop: int,
-    linked: Array, weights: Array, fixed: Array, lanes: tuple[bool, ...],
-) -> None:  # fmt: skip
-    """Add `(sign w y'vector + target (1 + w)) y` for each link, four at a time."""
-    one, last = np.float32(1), np.uint64(stop - 1)
+    total: Array, vector: Array, sign: Any, aim: Any, links: Any,
+    fixed: Array, lanes: tuple[bool, ...],
+) -> Any:  # fmt: skip
+    """Add `(sign w y'vector + aim t) y` for each link. Returns the sum of `t y'vector`."""
+    first, stop, linked, weights, targets = links
+    last, reach = np.uint64(stop - 1), np.float32(0)
     for link in range(first, stop, 4):
         i, j = np.uint64(link), min(np.uint64(link + 1), last)
         k, m = min(np.uint64(link + 2), last), min(np.uint64(link + 3), last)
@@ -108,16 +133,20 @@ def _add_links(
             np.uint32(linked[k]),
             np.uint32(linked[m]),
         )
-        if target:  # the first pass over these links
+        if aim:  # the first pass over these links
             for ahead in range(link + _AHEAD, min(link + _AHEAD + 4, len(linked))):
                 prefetch(fixed, linked[ahead], lanes)
         a, b, c, d = four_dots(vector, fixed, rows, lanes)
         # A last link that was repeated to make up the four counts once.
-        a = sign * weights[i] * a + target * (one + weights[i])
-        b = (sign * weights[j] * b + target * (one + weights[j])) * np.float32(j > i)
-        c = (sign * weights[k] * c + target * (one + weights[k])) * np.float32(k > j)
-        d = (sign * weights[m] * d + target * (one + weights[m])) * np.float32(m > k)
+        once = np.float32(j > i), np.float32(k > j), np.float32(m > k)
+        reach += targets[i] * a + targets[j] * b * once[0]
+        reach += targets[k] * c * once[1] + targets[m] * d * once[2]
+        a = sign * weights[i] * a + aim * targets[i]
+        b = (sign * weights[j] * b + aim * targets[j]) * once[0]
+        c = (sign * weights[k] * c + aim * targets[k]) * once[1]
+        d = (sign * weights[m] * d + aim * targets[m]) * once[2]
         for f in range(LANE * len(lanes)):
             total[f] += (a * fixed[rows[0], f] + b * fixed[rows[1], f]) + (
                 c * fixed[rows[2], f] + d * fixed[rows[3], f]
             )
+    return reach

@@ -35,10 +35,8 @@ class Picking:
         return cls(request.k, request.user_keys, item_keys, request.excluded, request.blocked)
 
     def block(self, lists: Lists, start: int, stop: int) -> tuple[Any, ...]:
-        """What a kernel needs for these rows. An item is barred from rows up to its stamp."""
-        stamps = np.full(len(self.item_keys), -1, np.int32)
-        if self.blocked is not None:
-            stamps[self.blocked] = _ALWAYS
+        """What a kernel needs for these rows."""
+        stamps = _stamps(len(self.item_keys), self.blocked)
         assert lists.scores is not None
         return (
             lists.items[start:stop], lists.scores[start:stop], self.keys[start:stop],
@@ -66,6 +64,18 @@ class Links:
         assert lists.scores is not None
         used = lists.items >= 0
         return cls.of(Rows.of_lengths(used.sum(axis=1), lists.items[used]), lists.scores[used])
+
+    def weighted(self, weights: Array) -> Self:
+        """The same links with other weights."""
+        return self.of(self.rows, weights)
+
+    def where(self, keep: Bools) -> Self:
+        return type(self)(self.rows.where(keep), self.weights[keep])
+
+    def transposed(self, width: int) -> Self:
+        places = Rows.group(self.rows.values, width)
+        owners = places.holding(self.rows.owners[places.values])
+        return type(self)(owners, self.weights[places.values])
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,11 +149,9 @@ def best_by_links(
 
 def extend(lists: Lists, request: Request, order: Codes) -> Lists:
     """Give each list's empty slots the first items of `order` that it may hold and lacks."""
-    if request.blocked is not None:
-        order = order[~request.blocked[order]]
     failed = np.zeros(len(request), np.bool_) if lists.failed is None else lists.failed
     items, excluded = lists.items.copy(), request.excluded
-    stamps = np.full(len(request.train.item_ids), -1, np.int32)
+    stamps = _stamps(len(request.train.item_ids), request.blocked)
     _extend(items, order, failed, excluded.starts, excluded.values, stamps)
     return replace(lists, items=items)
 
@@ -151,6 +159,14 @@ def extend(lists: Lists, request: Request, order: Codes) -> Lists:
 def fill(lists: Lists, request: Request) -> Lists:
     """Fill empty slots by popularity, as production systems do."""
     return extend(lists, request, request.train.bestsellers)
+
+
+def _stamps(width: int, blocked: Bools | None) -> Codes:
+    """An item is barred from the rows up to its stamp."""
+    stamps = np.full(width, -1, np.int32)
+    if blocked is not None:
+        stamps[blocked] = _ALWAYS
+    return stamps
 
 
 @inlined
@@ -171,7 +187,7 @@ def _extend(
         slot = 0
         while items[row, slot] != EMPTY:
             if items[row, slot] >= 0:
-                stamps[items[row, slot]] = row
+                stamps[items[row, slot]] = max(row, stamps[items[row, slot]])
             slot += 1
         for item in order:
             if stamps[item] < row:

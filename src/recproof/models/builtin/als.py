@@ -1,87 +1,163 @@
-"""Matrix factorisation for implicit feedback."""
+"""Matrix factorisation by alternating least squares."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from recproof.arrays import Floats
 from recproof.data.history import History
-from recproof.data.lists import Lists
-from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
-from recproof.models.base import Model
-from recproof.models.least_squares import eigenbasis, rotate, solve
-from recproof.models.ranking import ItemVectors, Links, Picking, best_by_vectors
+from recproof.errors import InputError, unknown
+from recproof.models.base import Losses, Range, Space
+from recproof.models.builtin.bias import Bias
+from recproof.models.factors import MAX_EPOCHS, Factorisation, Factors, drawn, pair_products
+from recproof.models.least_squares import AFRESH, ROUGHLY, Equations, eigenbasis, rotate, solve
+from recproof.models.ranking import Links
+from recproof.models.rating_factors import RatingFactors, Ridge
+from recproof.models.signals import strengths, training_ratings
 from recproof.models.simd import padded, zeros
 from recproof.threads import single_blas_thread
 
-# Each sweep starts from the last one's answer, so a rough solve is enough. A list starts afresh.
-_SWEEP_STEPS, _SWEEP_TOLERANCE = 2, 0.03
-_LIST_STEPS, _LIST_TOLERANCE = 20, 0.001
+_COUNT = "count"
 
 
 @dataclass(frozen=True, eq=False)
-class Factors:
-    """Item vectors. A user's vector is solved from their history, so new users need no refit."""
+class Preferences(Factors):
+    """A user's vector is solved from their history, so new users need no refit."""
 
-    item_vectors: Floats
-    index: ItemVectors
-    diagonal: Floats
-    alpha: float
+    gram: Floats
+    model: "Als"
 
-    def user_vectors(self, history: History) -> Floats:
-        vectors = zeros(len(history), len(self.diagonal))
-        links = _confidences(history.items, self.alpha)
-        solve(vectors, links, self.item_vectors, self.diagonal, _LIST_STEPS, _LIST_TOLERANCE)
+    def user_vectors(self, request: Request) -> Floats:
+        vectors = zeros(len(request), self.factors)
+        equations = self.model.equations(self.model.confidences(request.history))
+        solve(vectors, equations, self.item_vectors, self.gram, AFRESH)
         return vectors
 
-    def recommend(self, request: Request) -> Lists:
-        return best_by_vectors(Picking.of(request), self.user_vectors(request.history), self.index)
 
+class Als(Factorisation):
+    """Alternating least squares.
 
-class Als(Model):
-    """Alternating least squares (Hu, Koren and Volinsky, 2008).
-
-    A pair with an event has preference 1 and confidence `1 + alpha`. Every other pair has
-    preference 0 and confidence 1.
+    On implicit feedback (Hu, Koren and Volinsky, 2008), a pair with an event has preference 1
+    and confidence `1 + alpha * strength`. Every other pair has preference 0 and confidence 1.
+    On explicit ratings (Zhou and others, 2008), the vectors fit what `bias` leaves unexplained.
     """
 
     name: ClassVar[str] = "als"
+    space: ClassVar[Space] = {
+        "factors": [16, 32, 64, 128],
+        "regularization": Range(0.1, 300.0, log=True),
+        "alpha": Range(0.1, 50.0, log=True),
+    }
 
-    factors: int = Field(64, ge=1, le=2048)
-    """The length of each vector."""
-    sweeps: int = Field(15, ge=1, le=10_000)
+    feedback: Literal["implicit", "explicit"] = "implicit"
+    """Whether to learn which pairs have an event, or their ratings."""
+    sweeps: int = Field(15, ge=1, le=MAX_EPOCHS)
     """How many times to refit the users and then the items."""
     regularization: float = Field(10.0, gt=0)
     """The L2 penalty on every vector."""
+    frequency_scaling: float = Field(0.0, ge=0, le=1)
+    """Each vector's penalty is multiplied by its number of pairs to this power."""
     alpha: float = Field(10.0, ge=0)
-    """The extra confidence in a pair with an event."""
+    """The extra confidence in a pair of strength 1."""
+    confidence: str | None = None
+    """A pair's strength: `count` for its number of events, or a column to sum, such as
+    `quantity`. By default 1, or the objective's weight."""
+    log_confidence: bool = False
+    """Use log(1 + strength), so that a few large values don't take over."""
+
+    @model_validator(mode="after")
+    def _confidence_is_implicit(self) -> Self:
+        if self.feedback == "explicit" and (self.confidence or self.log_confidence):
+            raise ValueError("confidence is for implicit feedback: drop it, or feedback=explicit.")
+        return self
 
     def fit(self, train: Train) -> Factors:
-        random = np.random.default_rng(train.seed)
-        items = padded(random.normal(0, 0.1, (len(train.item_ids), self.factors)))
-        items[train.popularity == 0] = 0
-        users = zeros(len(train.user_ids), self.factors)
-        by_user = _confidences(train.history.items, self.alpha)
-        by_item = _confidences(train.audiences, self.alpha)
+        self.require_room(train)
         with single_blas_thread():
-            for _ in range(self.sweeps):
-                for solved, links, fixed in ((users, by_user, items), (items, by_item, users)):
-                    diagonal = self._align(fixed, solved)
-                    solve(solved, links, fixed, diagonal, _SWEEP_STEPS, _SWEEP_TOLERANCE)
-            diagonal = self._align(items)
-        return Factors(items, ItemVectors.of(items), diagonal, self.alpha)
+            return self._fit_ratings(train) if self.feedback == "explicit" else self._fit(train)
+
+    def _fit(self, train: Train) -> Preferences:
+        pairs, held = self.hold_out(train, self.confidences(train.history))
+        by_user, by_item = map(self.equations, (pairs, pairs.transposed(len(train.item_ids))))
+        items = drawn(np.random.default_rng(train.seed), by_item.links, self.factors, 0.1)
+        users, losses = zeros(len(train.user_ids), self.factors), Losses()
+        total = by_user.targets.sum(dtype=np.float64)
+        for _ in range(self.sweeps):
+            solve(users, by_user, items, self._align(items, users), ROUGHLY)
+            gram = self._align(users, items)
+            loss = total + solve(items, by_item, users, gram, ROUGHLY)
+            loss += (
+                _penalty(users, by_user)
+                if self.frequency_scaling
+                else self.regularization * gram.sum()
+            )
+            missed = held and np.average(
+                (1 - pair_products(users, items, held.rows)) ** 2, weights=1 + held.weights
+            )
+            losses.add(self, loss / total, missed)
+        return Preferences(items, self.factors, losses, self._align(items), self)
+
+    def _fit_ratings(self, train: Train) -> RatingFactors:
+        rated, held = self.hold_out(train, training_ratings(train, self.spec))
+        biases = Bias().fit_ratings(rated, len(train.item_ids))
+        left = rated.weighted(rated.weights - biases.expected(rated, rated.rows))
+        ridge = Ridge(self.regularization, self.frequency_scaling)
+        by_user, by_item = map(ridge.equations, (left, left.transposed(len(train.item_ids))))
+        items = drawn(np.random.default_rng(train.seed), by_item.links, self.factors, 0.1)
+        users, losses = zeros(len(train.user_ids), self.factors), Losses()
+        no_gram = np.zeros(items.shape[1], np.float32)
+        for _ in range(self.sweeps):
+            solve(users, by_user, items, no_gram, ROUGHLY)
+            solve(items, by_item, users, no_gram, ROUGHLY)
+            errors = [
+                pairs.weights
+                - biases.expected(rated, pairs.rows)
+                - pair_products(users, items, pairs.rows)
+                for pairs in filter(None, (rated, held))
+            ]
+            losses.add(self, *(np.mean(error**2) for error in errors))
+        users, items = users[:, : self.factors], items[:, : self.factors]
+        return RatingFactors.of(users, items, biases.user_levels(rated), biases, ridge, losses)
+
+    def confidences(self, history: History) -> Links:
+        """Each pair's confidence, less the 1 that all pairs have."""
+        strength = self._strengths(history)
+        return Links.of(
+            history.items, self.alpha * (np.log1p(strength) if self.log_confidence else strength)
+        )
+
+    def equations(self, confidences: Links) -> Equations:
+        penalties = Ridge(self.regularization, self.frequency_scaling).penalties(confidences)
+        return Equations(confidences, 1 + confidences.weights, penalties)
+
+    def _strengths(self, history: History) -> Floats:
+        if self.confidence is None:
+            return strengths(history).weights
+        if self.confidence == _COUNT:
+            return history.per_item(np.ones(len(history.events.values)))
+        numeric = [name for name, kind in history.source.schema.items() if kind.is_numeric()]
+        usable = [name for name in numeric if name not in ("user", "item", "session", "order")]
+        if self.confidence not in usable:
+            raise unknown("confidence", self.confidence, [_COUNT, *usable])
+        totals = history.per_item(np.nan_to_num(history.column(self.confidence)))
+        if (totals < 0).any():
+            raise InputError(
+                f"{self.spec} needs values of 0 or more, and a pair's {self.confidence} adds up "
+                f"to {totals.min():g}.\nChoose another column, or confidence=count."
+            )
+        return totals
 
     def _align(self, fixed: Floats, *others: Floats) -> Floats:
-        """Rotate into the eigenbasis of `fixed`, and return the system's diagonal there."""
+        """Rotate into the eigenbasis of `fixed`, and return its Gram matrix's diagonal there."""
         real = slice(self.factors)  # the padding must stay zero
         values, rotation = eigenbasis(fixed[:, real])
         for vectors in (fixed, *others):
             rotate(vectors[:, real], rotation)
-        return padded(values[None]).ravel() + np.float32(self.regularization)
+        return padded(values[None]).ravel()
 
 
-def _confidences(rows: Rows, alpha: float) -> Links:
-    return Links.of(rows, np.full(len(rows.values), alpha, np.float32))
+def _penalty(vectors: Floats, equations: Equations) -> float:
+    return float(np.einsum("ij,ij->i", vectors, vectors) @ equations.penalties)
