@@ -8,12 +8,14 @@ __version__ = "0.1.0"
 # Names load on first use, so that `recproof --help` doesn't wait for Polars and Numba.
 _HOMES = {
     "Finding": "finding",
+    "Fitted": "models.fitted",
     "InputError": "errors",
     "ListsFile": "models.outside.files",
     "Log": "data.log",
     "Result": "result.result",
     "Rolling": "data.splits",
     "evaluate": "api.evaluate",
+    "fit": "api.fit",
     "load": "api.runs",
     "metric": "metrics",
     "read": "api.read",
@@ -24,6 +26,7 @@ __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from recproof.api.evaluate import evaluate as evaluate
+    from recproof.api.fit import fit as fit
     from recproof.api.read import read as read
     from recproof.api.runs import load as load
     from recproof.api.score import score as score
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
     from recproof.errors import InputError as InputError
     from recproof.finding import Finding as Finding
     from recproof.metrics import metric as metric
+    from recproof.models.fitted import Fitted as Fitted
     from recproof.models.outside.files import ListsFile as ListsFile
     from recproof.result.result import Result as Result
 else:

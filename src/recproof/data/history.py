@@ -55,10 +55,14 @@ class History:
         """Each user's distinct items."""
         return self._merged[0]
 
+    @property
+    def item_places(self) -> Codes:
+        """Where each event's item stands in `items.values`."""
+        return self._merged[1]
+
     def per_item(self, weights: Array) -> Floats:
         """Sum one weight per event into one per distinct item, aligned with `items.values`."""
-        items, places = self._merged
-        return sums_by(places, weights, len(items.values))
+        return sums_by(self.item_places, weights, len(self.items.values))
 
     @property
     def seen_events(self) -> Self:

@@ -21,9 +21,14 @@ class Rows:
         return cls(np.zeros(count + 1, np.int64), np.empty(0, np.int32))
 
     @classmethod
+    def single(cls, values: Ints) -> Self:
+        """One row for each value."""
+        return cls(np.arange(len(values) + 1, dtype=np.int64), values.astype(np.int32))
+
+    @classmethod
     def identity(cls, count: int) -> Self:
         """Each row holds its own number."""
-        return cls(np.arange(count + 1, dtype=np.int64), np.arange(count, dtype=np.int32))
+        return cls.single(np.arange(count))
 
     @classmethod
     def of_lengths(cls, lengths: Ints, values: Codes) -> Self:
@@ -75,6 +80,18 @@ class Rows:
         kept = np.zeros(len(keep) + 1, np.int64)
         np.cumsum(keep, out=kept[1:])
         return type(self)(kept[self.starts], self.values[keep])
+
+    def first(self, count: int, padding: int) -> Codes:
+        """Each row's first `count` values, as a rectangle."""
+        wanted = np.arange(count) < self.lengths[:, None]
+        rectangle = np.full(wanted.shape, padding, np.int32)
+        rectangle[wanted] = self.values[(self.starts[:-1, None] + np.arange(count))[wanted]]
+        return rectangle
+
+    def reversed(self) -> Self:
+        """Each row backwards."""
+        ends = np.repeat(self.starts[:-1] + self.starts[1:] - 1, self.lengths)
+        return self.holding(self.values[ends - np.arange(len(ends))])
 
     def transposed(self, width: int) -> "Rows":
         """For each value below `width`, the rows that hold it."""
