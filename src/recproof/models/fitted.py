@@ -114,7 +114,7 @@ class Fitted:
         """A table of item, similar, rank and score, for one item or several."""
         _require_length(k)
         codes, keys = self._known_items(items), self.train.item_keys
-        itself = Rows.identity(len(codes)).holding(codes)
+        itself = Rows.single(codes)
         picking = Picking(k, keys[codes], keys, itself, self.mask(blocked))
         if isinstance(self.recommender, ItemMatcher):
             lists = self.recommender.similar_items(picking, codes)
@@ -128,7 +128,7 @@ class Fitted:
         _require_length(k)
         scorer, everyone = self._able(PairScorer, "score any pair"), self._everyone
         (code,) = self._known_items([item])
-        pairs = Rows.identity(len(everyone)).holding(np.full(len(everyone), code))
+        pairs = Rows.single(np.full(len(everyone), code))
         scores = scorer.score_pairs(everyone, pairs).astype(np.float64)
         scores[everyone.excluded.owners[everyone.excluded.values == code]] = np.nan
         best = np.lexsort((everyone.user_keys, -scores))[:k]

@@ -65,6 +65,11 @@ class Links:
         used = lists.items >= 0
         return cls.of(Rows.of_lengths(used.sum(axis=1), lists.items[used]), lists.scores[used])
 
+    @property
+    def parts(self) -> tuple[Array, Array, Array]:
+        """Starts, values and weights, as kernels take them."""
+        return self.rows.starts, self.rows.values, self.weights
+
     def weighted(self, weights: Array) -> Self:
         """The same links with other weights."""
         return self.of(self.rows, weights)
@@ -110,6 +115,19 @@ def best_by_scores(request: Request, score: Callable[[Request], Array]) -> Lists
         if np.isnan(scores).any():
             raise ModelError("Some scores are NaN. Use -inf for an item that has no score.")
         _pick_scores(scores, *picking.block(lists, start, stop))
+    return lists
+
+
+def best_by_rows(picking: Picking, links: Links, matrix: Floats) -> Lists:
+    """Lists by the product `links @ matrix`. A row with no links gets an empty list."""
+    lists = picking.blank()
+    in_blocks(
+        lambda start, stop: _pick_sums(
+            links.rows.starts[start : stop + 1], links.rows.values, links.weights,
+            matrix, np.empty(matrix.shape[1], np.float32), *picking.block(lists, start, stop),
+        ),
+        len(links.rows),
+    )  # fmt: skip
     return lists
 
 
@@ -205,12 +223,38 @@ def _pick_scores(
 ) -> None:  # fmt: skip
     for row in range(len(items)):
         _bar(row, starts, excluded, stamps)
-        best, best_scores, floor = items[row], scores[row], heap.FLOOR
-        heap.clear(best, best_scores)
-        for item in range(len(stamps)):
-            if given[row, item] >= floor and stamps[item] < row:
-                floor = heap.offer(best, best_scores, item, given[row, item], keys[row], item_keys)
-        heap.sort(best, best_scores, keys[row], item_keys)
+        _pick_row(given[row], row, items[row], scores[row], keys[row], item_keys, stamps)
+
+
+@kernel
+def _pick_sums(
+    link_starts: Array, linked: Array, weights: Array, matrix: Array, sums: Array,
+    items: Array, scores: Array, keys: Array, item_keys: Array,
+    starts: Array, excluded: Array, stamps: Array,
+) -> None:  # fmt: skip
+    for row in range(len(items)):
+        if link_starts[row] == link_starts[row + 1]:
+            continue
+        for item in range(len(sums)):
+            sums[item] = 0
+        for link in range(link_starts[row], link_starts[row + 1]):
+            added, weight = matrix[linked[link]], weights[link]
+            for item in range(len(sums)):
+                sums[item] += weight * added[item]
+        _bar(row, starts, excluded, stamps)
+        _pick_row(sums, row, items[row], scores[row], keys[row], item_keys, stamps)
+
+
+@inlined
+def _pick_row(
+    given: Array, row: int, best: Array, scores: Array, key: Any, item_keys: Array, stamps: Array
+) -> None:
+    floor = heap.FLOOR
+    heap.clear(best, scores)
+    for item in range(len(given)):
+        if given[item] >= floor and stamps[item] < row:
+            floor = heap.offer(best, scores, item, np.float64(given[item]), key, item_keys)
+    heap.sort(best, scores, key, item_keys)
 
 
 @kernel

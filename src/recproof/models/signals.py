@@ -26,7 +26,7 @@ def strengths(history: History) -> Links:
         return Links.of(history.items)
     highest = np.zeros(len(history.items.values), np.float32)
     weights = np.nan_to_num(history.column(WEIGHT).astype(np.float32), nan=1)
-    np.maximum.at(highest, history._merged[1], weights)
+    np.maximum.at(highest, history.item_places, weights)
     return Links(history.items, highest)
 
 
@@ -35,7 +35,7 @@ def ratings(history: History) -> Links:
     given = history.column("rating")
     rated = np.flatnonzero(~np.isnan(given))
     latest = np.full(len(history.items.values), -1)
-    np.maximum.at(latest, history._merged[1][rated], rated)
+    np.maximum.at(latest, history.item_places[rated], rated)
     return Links.of(history.items.where(latest >= 0), given[latest[latest >= 0]])
 
 
@@ -62,6 +62,16 @@ class Scale:
         values = rated.weights
         return cls(float(values.min()), float(values.max()), float(values.mean(dtype=np.float64)))
 
+    @property
+    def middle(self) -> float:
+        """Above this, a rating speaks for an item. Where all ratings are equal, they all do."""
+        return self.high - 2 * self.star
+
+    @property
+    def star(self) -> float:
+        """What one star in five is on this scale."""
+        return (self.high - self.low) / 4 or 1.0
+
     def clip(self, predictions: Array) -> Floats:
         return np.clip(predictions.astype(np.float64), self.low, self.high)
 
@@ -76,3 +86,8 @@ def row_means(links: Links, otherwise: float) -> Floats:
     """Each row's mean weight, or `otherwise` for an empty row."""
     counts = links.rows.lengths
     return np.where(counts > 0, links.rows.totals(links.weights) / np.maximum(counts, 1), otherwise)
+
+
+def centred(links: Links) -> Links:
+    """Each weight less its row's mean."""
+    return links.weighted(links.weights - np.repeat(row_means(links, 0), links.rows.lengths))

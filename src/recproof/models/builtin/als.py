@@ -104,7 +104,7 @@ class Als(Factorisation):
         rated, held = self.hold_out(train, training_ratings(train, self.spec))
         biases = Bias().fit_ratings(rated, len(train.item_ids))
         left = rated.weighted(rated.weights - biases.expected(rated, rated.rows))
-        ridge = Ridge(self.regularization, self.frequency_scaling)
+        ridge = Ridge(self.regularization * biases.scale.star, self.frequency_scaling)
         by_user, by_item = map(ridge.equations, (left, left.transposed(len(train.item_ids))))
         items = drawn(np.random.default_rng(train.seed), by_item.links, self.factors, 0.1)
         users, losses = zeros(len(train.user_ids), self.factors), Losses()

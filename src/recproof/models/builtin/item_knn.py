@@ -1,16 +1,18 @@
 """People who chose this also chose that."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-from pydantic import Field
 
-from recproof.data.lists import MAX_K, Lists
+from recproof.arrays import Codes, Floats
+from recproof.data.lists import Lists
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
-from recproof.models.base import Model
+from recproof.models.neighbours import Knn, linked_scores, unit_rows, votes
 from recproof.models.ranking import Links, Picking, best_by_links
+from recproof.models.signals import Scale, ratings, row_means, training_ratings
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,26 +20,63 @@ class Neighbourhoods:
     """Each item's nearest items, with their similarity."""
 
     similar: Links
+    model: "ItemKnn"
+    train: Train
 
     def recommend(self, request: Request) -> Lists:
-        return best_by_links(Picking.of(request), Links.of(request.history.items), self.similar)
+        return best_by_links(Picking.of(request), self._likings(request), self.similar)
+
+    def score_pairs(self, request: Request, items: Rows) -> Floats:
+        return linked_scores(self._likings(request), self.similar, items, len(self.similar.rows))
+
+    def similar_items(self, picking: Picking, items: Codes) -> Lists:
+        return best_by_links(picking, Links.of(Rows.single(items)), self.similar)
+
+    def predict(self, request: Request, items: Rows) -> Floats:
+        (scale, means), rated = self._means, ratings(request.history)
+        deviations = rated.weighted(rated.weights - means[rated.rows.values])
+        asked = Rows.group(items.values, len(means))
+        polls, keys = asked.holding(items.owners[asked.values]), self.train.item_keys
+        shifts = votes(*self._profiles, polls, deviations, keys, self.model.neighbours)
+        predictions = np.repeat(row_means(rated, scale.mean), items.lengths)
+        predictions[asked.values] = means[asked.owners] + shifts
+        return scale.clip(predictions)
+
+    def _likings(self, request: Request) -> Links:
+        """For Pearson, how far above the middle of the scale each rating is."""
+        signal = self.model.signal(request.history)
+        if self.model.similarity == "cosine":
+            return signal
+        return signal.weighted(signal.weights - self._means[0].middle)
+
+    @cached_property
+    def _profiles(self) -> tuple[Links, Links]:
+        return self.model.profiles(self.train)
+
+    @cached_property
+    def _means(self) -> tuple[Scale, Floats]:
+        rated = training_ratings(self.train, self.model.spec)
+        scale = Scale.of(rated)
+        return scale, row_means(rated.transposed(len(self.similar.rows)), scale.mean)
 
 
-class ItemKnn(Model):
-    """Scores an item by its summed cosine similarity to the items in the user's history.
+class ItemKnn(Knn):
+    """Scores an item by its summed similarity to the user's items (Deshpande and Karypis, 2004).
 
-    Similarity is between sets of users (Deshpande and Karypis, 2004).
+    A predicted rating is the item's mean, moved by the user's deviations on the most similar
+    items that they rated (Sarwar and others, 2001).
     """
 
     name: ClassVar[str] = "item-knn"
 
-    neighbours: int = Field(100, ge=1, le=MAX_K)
-    """How many similar items each item keeps."""
-
     def fit(self, train: Train) -> Neighbourhoods:
         width, keys = len(train.item_ids), train.item_keys
-        inverse_norms = 1 / np.sqrt(np.maximum(train.popularity, 1))
-        others = Picking(min(self.neighbours, width), keys, keys, Rows.identity(width))
-        users = Links.of(train.audiences, np.repeat(inverse_norms, train.popularity))
-        nearest = best_by_links(others, users, Links.of(train.history.items), inverse_norms)
-        return Neighbourhoods(Links.from_lists(nearest))
+        others = Picking(self.kept(width, width), keys, keys, Rows.identity(width))
+        nearest = Links.from_lists(best_by_links(others, *self.profiles(train)))
+        return Neighbourhoods(nearest.where(nearest.weights > 0), self, train)
+
+    def profiles(self, train: Train) -> tuple[Links, Links]:
+        """Items by users and users by items, whose product holds the similarities."""
+        signal = self.training_signal(train)
+        by_item = unit_rows(self.deviations(signal.transposed(len(train.item_ids))))
+        return by_item, by_item.transposed(len(train.user_ids))

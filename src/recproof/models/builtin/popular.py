@@ -1,15 +1,17 @@
 """The same bestsellers for everyone."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
 from recproof.arrays import Codes, Floats
 from recproof.data.lists import Lists
+from recproof.data.rows import sums_by
 from recproof.data.train import Request, Train
 from recproof.models.base import Model
 from recproof.models.ranking import extend
+from recproof.models.signals import is_weighted, strengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,15 +21,26 @@ class Chart:
     order: Codes
     scores: Floats
 
+    @classmethod
+    def of(cls, scores: Floats, train: Train) -> Self:
+        """Ties go to the item with more users."""
+        return cls(train.bestsellers[np.argsort(-scores[train.bestsellers], kind="stable")], scores)
+
     def recommend(self, request: Request) -> Lists:
         lists = extend(Lists.blank(len(request), request.k), request, self.order)
         return replace(lists, scores=np.where(lists.items < 0, np.nan, self.scores[lists.items]))
 
 
 class Popular(Model):
-    """The items with the most distinct users in the training window."""
+    """The items with the most distinct users in the training window.
+
+    Under an objective, each user counts at their highest weight for the item.
+    """
 
     name: ClassVar[str] = "popular"
 
     def fit(self, train: Train) -> Chart:
-        return Chart(train.bestsellers, train.popularity.astype(np.float64))
+        if not is_weighted(train.history):
+            return Chart(train.bestsellers, train.popularity.astype(np.float64))
+        pairs = strengths(train.history)
+        return Chart.of(sums_by(pairs.rows.values, pairs.weights, len(train.item_ids)), train)

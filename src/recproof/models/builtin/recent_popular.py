@@ -1,18 +1,17 @@
 """What sells now."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import ClassVar, cast
 
-import numpy as np
 import polars as pl
 from pydantic import Field
 
 from recproof.data.calendar import DAY, MAX_DAYS
-from recproof.data.rows import Rows
 from recproof.data.train import Train
 from recproof.errors import InputError
-from recproof.models.base import Model
-from recproof.models.builtin.popular import Chart
+from recproof.models.base import Model, Range, Space
+from recproof.models.builtin.popular import Chart, Popular
 
 
 class RecentPopular(Model):
@@ -22,6 +21,7 @@ class RecentPopular(Model):
     """
 
     name: ClassVar[str] = "recent-popular"
+    space: ClassVar[Space] = {"days": Range(1, 90, log=True)}
 
     days: int = Field(14, ge=1, le=MAX_DAYS)
     """How many days count."""
@@ -30,11 +30,5 @@ class RecentPopular(Model):
         if "time" not in train.coded.columns:
             raise InputError("recent-popular needs times. Name their column with --time.")
         end = train.cutoff or cast(datetime, train.coded["time"].max())
-        recent = train.coded.select("user", "item").filter(
-            train.coded["time"] >= pl.Series([end - self.days * DAY])
-        )
-        width = len(train.item_ids)
-        audiences = Rows.group(recent["item"].to_numpy(), width, recent["user"].to_numpy())
-        users = audiences.merged(len(train.user_ids))[0].lengths
-        order = train.bestsellers[np.argsort(-users[train.bestsellers], kind="stable")]
-        return Chart(order, users.astype(np.float64))
+        recent = train.coded.filter(train.coded["time"] >= pl.Series([end - self.days * DAY]))
+        return Chart.of(Popular().fit(replace(train, coded=recent, makes_seen=None)).scores, train)

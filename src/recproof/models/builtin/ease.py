@@ -1,0 +1,92 @@
+"""A linear model from every item to every other, solved in closed form."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from recproof.arrays import Array, Codes, Floats
+from recproof.data.lists import Lists
+from recproof.data.rows import Rows
+from recproof.data.train import Request, Train
+from recproof.errors import ModelError
+from recproof.models.base import Model, Range, Space
+from recproof.models.guards import require_memory
+from recproof.models.inverse import invert
+from recproof.models.ranking import Links, Picking, best_by_rows
+from recproof.models.signals import strengths
+from recproof.threads import in_blocks, kernel
+
+
+@dataclass(frozen=True, eq=False)
+class ItemWeights:
+    """`weights[i, j]` is what having item i adds to the score of item j."""
+
+    weights: Floats
+
+    def recommend(self, request: Request) -> Lists:
+        return best_by_rows(Picking.of(request), strengths(request.history), self.weights)
+
+    def similar_items(self, picking: Picking, items: Codes) -> Lists:
+        return best_by_rows(picking, Links.of(Rows.single(items)), self.weights)
+
+    def score_pairs(self, request: Request, items: Rows) -> Floats:
+        scores = np.full(len(items.values), np.nan)
+        had = strengths(request.history).parts
+        _sum_cells(had, self.weights, items.starts, items.values, scores)
+        return scores
+
+
+class Ease(Model):
+    """Ridge regression of each item on all the others (Steck, 2019).
+
+    Memory grows with the square of the catalogue, and time with its cube.
+    """
+
+    name: ClassVar[str] = "ease"
+    space: ClassVar[Space] = {"regularization": Range(1.0, 10_000.0, log=True)}
+
+    regularization: float = Field(300.0, gt=0)
+    """The L2 penalty on the weights."""
+
+    def fit(self, train: Train) -> ItemWeights:
+        width, by_user = len(train.item_ids), strengths(train.history)
+        advice = "Use item-knn or als, whose memory grows only with the log."
+        require_memory(self.spec, 4.4 * width**2, f"{width:,} by {width:,} item weights", advice)
+        matrix, by_item = np.zeros((width, width), np.float32), by_user.transposed(width)
+        in_blocks(lambda *rows: _gram(*rows, by_item.parts, by_user.parts, matrix), width)
+        np.fill_diagonal(matrix, matrix.diagonal() + self.regularization)
+        try:
+            invert(matrix)
+        except np.linalg.LinAlgError:
+            raise ModelError(
+                f"{self.spec} can't tell some items apart at this precision.\n"
+                "Raise its regularization."
+            ) from None
+        matrix *= -1 / matrix.diagonal()
+        np.fill_diagonal(matrix, 0)
+        return ItemWeights(matrix)
+
+
+@kernel
+def _gram(
+    start: int, stop: int, by_item: tuple[Array, ...], by_user: tuple[Array, ...], matrix: Array
+) -> None:
+    for item in range(start, stop):
+        for place in range(by_item[0][item], by_item[0][item + 1]):
+            user, weight = by_item[1][place], by_item[2][place]
+            for link in range(np.uint64(by_user[0][user]), np.uint64(by_user[0][user + 1])):
+                matrix[item, np.uint32(by_user[1][link])] += weight * by_user[2][link]
+
+
+@kernel
+def _sum_cells(
+    had: tuple[Array, ...], weights: Array, starts: Array, paired: Array, scores: Array
+) -> None:
+    for row in range(len(starts) - 1):
+        for place in range(starts[row], starts[row + 1]):
+            if paired[place] >= 0 and had[0][row] < had[0][row + 1]:
+                scores[place] = 0
+                for link in range(had[0][row], had[0][row + 1]):
+                    scores[place] += had[2][link] * weights[had[1][link], paired[place]]
