@@ -1,4 +1,4 @@
-"""What holds for every model."""
+"""What holds for models in a backtest. The contract has the rest."""
 
 import os
 import subprocess
@@ -10,33 +10,33 @@ import polars as pl
 import pytest
 
 import recproof as rp
+from recproof.api.fit import fit
 from tests.helpers import day, events, lists_of, one_fold, values
 
-MODELS = ["random", "popular", "recent-popular", "buy-again", "item-knn", "als"]
+MODELS = ["random", "popular", "recent-popular", "buy-again", "item-knn", "als", "bpr"]
 SPLIT = one_fold(90, 30, repeats="allow")
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_rewriting_the_future_changes_no_list(model, shop):
+def test_rewriting_the_future_changes_no_list_in_a_backtest(shop):
     past, future = (
         shop.events.filter(side) for side in (pl.col("time") < day(90), pl.col("time") >= day(90))
     )
     strangers = future.with_columns(user="a" + pl.col("user"), item="a" + pl.col("item"))
     future = future.with_columns(pl.col("user").shuffle(1), pl.col("item").shuffle(2))
-    before = lists_of(shop.events, model, SPLIT)
-    after = lists_of(pl.concat([strangers, future, past]), model, SPLIT)
+    before = lists_of(shop.events, "als", SPLIT)
+    after = lists_of(pl.concat([strangers, future, past]), "als", SPLIT)
     shared = before.keys() & after.keys()
     assert len(shared) > 100
     assert {key: before[key] for key in shared} == {key: after[key] for key in shared}
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_row_order_and_threads_change_no_list(model, monkeypatch):
-    log = rp.simulate(users=1500, items=600, events=20_000, funnel=False).events
+@pytest.mark.parametrize("model", ["item-knn", "als", "ease"])
+def test_threads_change_no_score_where_the_items_span_several_blocks(model, monkeypatch):
+    log = rp.simulate(users=1500, items=1300, events=20_000, funnel=False).log
     monkeypatch.setenv("RECPROOF_THREADS", "1")
-    first = lists_of(log, model, SPLIT)
+    first = fit(log, model).recommend()
     monkeypatch.setenv("RECPROOF_THREADS", "4")
-    assert lists_of(log.sample(fraction=1, shuffle=True, seed=0), model, SPLIT) == first
+    assert fit(log, model).recommend().equals(first)
 
 
 def test_another_process_prints_the_same_figures(cli, shop_csv):
@@ -58,7 +58,7 @@ def test_another_process_prints_the_same_figures(cli, shop_csv):
     assert other.stdout == cli(*arguments).out != ""
 
 
-@pytest.mark.parametrize("model", ["random", "als"])
+@pytest.mark.parametrize("model", ["random", "als", "bpr"])
 def test_the_seed_matters(model, shop):
     assert lists_of(shop.log, model, SPLIT) != lists_of(shop.log, model, SPLIT, seed=1)
 
@@ -98,11 +98,10 @@ def test_seen_items_leave_before_the_cut(model):
     assert list(lists_of(log, model, one_fold(1, repeats="exclude"), k=2).values()) == [["C", "D"]]
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_k_may_exceed_the_candidates(model):
+def test_k_may_exceed_the_candidates():
     log = events(me="A@0 B@0 C@1", other="A@0 C@0")
     result = rp.evaluate(
-        log, model, split=one_fold(1, repeats="exclude"), metrics=["precision@10", "recall@10"]
+        log, "als", split=one_fold(1, repeats="exclude"), metrics=["precision@10", "recall@10"]
     )
     assert values(result) == {"precision@10": 0.1, "recall@10": 1}
 
