@@ -12,6 +12,7 @@ _HOMES = {
     "InputError": "errors",
     "ListsFile": "models.outside.files",
     "Log": "data.log",
+    "ModelContract": "api.contract",
     "Result": "result.result",
     "Rolling": "data.splits",
     "evaluate": "api.evaluate",
@@ -25,6 +26,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from recproof.api.contract import ModelContract as ModelContract
     from recproof.api.evaluate import evaluate as evaluate
     from recproof.api.fit import fit as fit
     from recproof.api.read import read as read
