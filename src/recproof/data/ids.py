@@ -13,11 +13,16 @@ from recproof.threads import inlined, kernel
 
 
 def encode_ids(
-    column: pl.Series, where: str, missing: Sequence[str] = ()
+    column: pl.Series, where: str, missing: Sequence[str] = (), joined: bool = False
 ) -> tuple[Codes, pl.Series]:
-    """Each row's code (-1 for a missing id), and the distinct ids as text."""
+    """Each row's code (-1 for a missing id), and the distinct ids as text.
+
+    A column that is `joined` from several files may hold floats from some and integers from others.
+    """
     codes, distinct = encode(column)
     text = as_text(distinct, where, missing)
+    if joined and text.str.contains(r"^-?\d+(\.0)?$").all():
+        text = text.str.strip_suffix(".0")
     if distinct.dtype.is_integer() and not text.has_nulls():
         return codes, text
     # Tidying can merge values, such as " 7" and "7".
@@ -34,9 +39,18 @@ def as_text(ids: pl.Series, where: str, missing: Sequence[str] = ()) -> pl.Serie
     if ids.dtype.is_float():
         ids = _float_text(ids, where)
     text = ids.cast(pl.String).str.strip_chars()
+    if ids.dtype == pl.Decimal:
+        text = text.str.replace(r"\.0*$", "")
+    if (text.str.len_bytes() != text.str.len_chars()).any():
+        text = text.str.normalize("NFC")  # macOS stores an accent apart from its letter
     text = text.set(text.is_in(["", *missing]).fill_null(False), None)
-    if text.str.contains(r"^-?\d+\.0$").all():
+    if text.str.contains(r"^-?\d+\.0$|^(nan|NaN)$").all():
         return _float_text(text.cast(pl.Float64), where)
+    if len(rounded := text.filter(text.str.contains(r"^\d[.,]\d+[Ee]\+\d\d$"))):
+        raise InputError(
+            f"{where} holds ids that a spreadsheet has rounded, such as {examples(rounded)}.\n"
+            "Export the ids as text."
+        )
     return text
 
 

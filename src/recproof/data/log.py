@@ -11,6 +11,8 @@ from recproof.data.calendar import DAY, midnight_before
 from recproof.display import counted
 
 RELEASED = "released"
+TITLE = "title"
+DATES = (RELEASED, "available_from", "available_until")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,11 +28,14 @@ class Log:
             is therefore the same in every log that holds both.
         item_ids: Likewise, and including items that only the item table names.
         users: Attributes, one row for each of `user_ids`.
-        items: Attributes, one row for each of `item_ids`; `released` dates an item.
+        items: Attributes, one row for each of `item_ids`; `released` dates an item, and
+            `title`, `available_from` and `available_until` have those names too.
         source: What was read, in words that are safe to show.
         columns: The source's column for each role.
         set_aside: How many rows were left out, by reason.
         timezone: The zone whose clock the times are on, if one was asked for.
+        format: The source's format, in words.
+        readings: How the source's columns of times and numbers were read, in words.
     """
 
     coded: pl.DataFrame
@@ -42,6 +47,8 @@ class Log:
     columns: dict[str, str] = field(default_factory=dict)
     set_aside: dict[str, int] = field(default_factory=dict)
     timezone: str | None = None
+    format: str = "a table"
+    readings: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.coded)

@@ -1,18 +1,24 @@
-"""Tables of user and item attributes."""
+"""Tables of user and item attributes, with each column typed by what it holds."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
 from recproof.data.codes import positions
 from recproof.data.ids import as_text
-from recproof.data.log import RELEASED
+from recproof.data.log import DATES, TITLE
+from recproof.data.reading.names import named_like
+from recproof.data.reading.nested import as_lists
 from recproof.data.reading.options import Reading
-from recproof.data.reading.roles import find_roles
-from recproof.data.reading.sources import load
-from recproof.data.reading.values import as_times
+from recproof.data.reading.roles import column_called, find_roles
+from recproof.data.reading.sources import Source, load
+from recproof.data.reading.times import as_times, cells
+from recproof.data.reading.values import as_numbers
 from recproof.errors import InputError, examples
+
+_CODE_NAME = re.compile(r"(^|[\W_])(?i:id|code|zip|postcode|sku|isbn|ean)$|[a-z](Id|ID|Code)$")
 
 
 @dataclass(frozen=True)
@@ -40,22 +46,94 @@ class Attributes:
 
 def read_attributes(role: str, reading: Reading) -> Attributes | None:
     """The table that `reading` gives for the role `user` or `item`, if it gives one."""
-    given: Any = reading.users if role == "user" else reading.items
+    given = reading.users if role == "user" else reading.items
     if given is None:
         return None
-    source = load(given, f"the {role} table")
-    chosen = getattr(reading, role)
-    wanted = {role: chosen if chosen in source.table.columns else None, RELEASED: None}
-    roles = find_roles(source, wanted, required=[role])
-    table = source.table.rename({column: name for name, column in roles.items()})
-    table = table.with_columns(as_text(table[role], source.name)).drop_nulls(role)
-    if RELEASED in roles:
-        table = table.with_columns(as_times(table[RELEASED], source.name, reading.timezone))
-    table = table.unique(maintain_order=True)
-    repeated = table[role].filter(table[role].is_duplicated())
+    source = load(given, f"the {role} table", reading.beside())
+    if source.table.is_empty():
+        raise InputError(f"{source.name} has no rows.")
+    key = _id_column(source, role, getattr(reading, role))
+    named = DATES if role == "item" else ()
+    roles = find_roles(source, {role: key} | dict.fromkeys(named), flagless=named)
+    others = [name for name in source.table.columns if name not in (*roles.values(), role)]
+    if role == "item" and (titles := named_like(TITLE, others)):
+        roles[TITLE] = titles[0]
+    names = {column: name for name, column in roles.items()}
+    columns = [as_text(source.table[key], source.name, reading.missing * (role == "user"))]
+    for column in source.table.drop(key, role, strict=False):
+        name = names.get(column.name, column.name)
+        if name in named:
+            column = _as_dates(column, source, reading.timezone)
+        elif role == "item" and name == TITLE:
+            column = column.cast(pl.String).str.strip_chars()
+        elif role == "item" and named_like("price", [name]):
+            column = as_numbers(column, source)
+        columns.append(as_attribute(column, source, reading.timezone, name == TITLE).alias(name))
+    table = pl.DataFrame(columns).drop_nulls(key).unique(maintain_order=True)
+    repeated = table[key].filter(table[key].is_duplicated())
     if len(repeated):
         raise InputError(
             f"{source.name} has differing rows for one {role}: {examples(repeated.unique())}.\n"
             f"Keep one row for each {role}."
         )
-    return Attributes(table[role], table.drop(role), source.name)
+    return Attributes(table[key].alias(role), table.drop(key), source.name)
+
+
+def _id_column(source: Source, role: str, chosen: str | None) -> str:
+    """The log's name for it, a usual name, or `id`. Without a header, the first column."""
+    columns = source.table.columns
+    if source.headerless:
+        return columns[0]
+    chosen = column_called(chosen, columns)
+    ids = named_like("id", columns)
+    if not chosen and ids and not any(map(_CODE_NAME.search, named_like(role, columns))):
+        return ids[0]
+    return find_roles(source, {role: chosen}, [role])[role]
+
+
+def _as_dates(column: pl.Series, source: Source, timezone: str | None) -> pl.Series:
+    """A bare year stands for its last day, so that no item comes out before its time."""
+    text = cells(column)
+    if text.str.contains(r"^(1[89]|2\d)\d\d$").all():
+        column = text + "-12-31"
+    return as_times(column, source, timezone)
+
+
+def as_attribute(
+    column: pl.Series, source: Source, timezone: str | None, as_written: bool = False
+) -> pl.Series:
+    """Text as numbers, dates or lists if all of it fits. Codes, such as `02139`, stay text."""
+    if column.dtype != pl.String or as_written:
+        return column.cast(pl.Float64) if column.dtype == pl.Decimal else column
+    declared = source.declared.get(column.name)
+    text = column.str.strip_chars().str.normalize("NFC").replace("", None)
+    filled = cells(text).drop_nulls()
+    if declared == "token" or filled.is_empty() or _CODE_NAME.search(column.name):
+        return text
+    with suppress(InputError):
+        if declared in ("token_seq", "float_seq"):
+            lists = text.str.extract_all(r"\S+")
+            return _as_vectors(lists) if declared == "float_seq" else lists
+        if filled.str.contains(r"^\[.*\]$").all():
+            return _as_vectors(as_lists(cells(text), source))
+        if filled.str.contains("|", literal=True).any():
+            return cells(text).str.split("|").list.eval(pl.element().str.strip_chars())
+        if filled.str.contains(
+            r"^\d+([-/.])\d+[-/.]\d+|\d.*[A-Za-z]{3}.*\d|^[A-Za-z]{3}.*\d,? \d"
+        ).all():
+            return as_times(text, source, timezone)
+    if filled.str.contains(r"^0\d|^\+|\d{16}").any() and not filled.str.contains(r"\.").any():
+        return text
+    with suppress(InputError):
+        if filled.str.contains(r"\d").all():
+            numbers = as_numbers(text, source)
+            return numbers.cast(pl.Int64) if filled.str.contains(r"^-?\d+$").all() else numbers
+    return text
+
+
+def _as_vectors(lists: pl.Series) -> pl.Series:
+    """Lists of fractions are vectors, and lists of whole numbers are labels."""
+    entries = lists.explode().drop_nulls()
+    if entries.cast(pl.Float64, strict=False).has_nulls() or not entries.str.contains("[.e]").any():
+        return lists
+    return lists.cast(pl.List(pl.Float64))

@@ -1,5 +1,6 @@
 """From a table of events to a Log: type each role, set bad rows aside, encode and sort."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -7,38 +8,40 @@ import polars as pl
 
 from recproof.arrays import Codes, Keys
 from recproof.data.codes import compact, encode, positions
-from recproof.data.ids import encode_ids, id_keys, pair_keys
+from recproof.data.ids import encode_ids, id_keys
 from recproof.data.log import Log
-from recproof.data.reading.attributes import Attributes, read_attributes
+from recproof.data.reading.attributes import Attributes, as_attribute, read_attributes
+from recproof.data.reading.nested import one_item_a_row
 from recproof.data.reading.options import Reading
-from recproof.data.reading.roles import find_roles
+from recproof.data.reading.ordering import event_order, stray_rows
+from recproof.data.reading.roles import find_roles, no_column
 from recproof.data.reading.sources import Source, load
 from recproof.data.reading.values import as_numbers, as_times
 from recproof.data.relevance import purchase_types
 from recproof.errors import InputError
+from recproof.threads import in_parallel
 
 _NUMBER_ROLES = ("rating", "quantity", "price", "position")
 ROLES = ("user", "item", "time", "event", "session", "order", *_NUMBER_ROLES)
-_STRAY_SHARE = 0.001
 
 
 def read_log(given: Any, reading: Reading) -> Log:
-    """Read a path or a table. A Log passes through."""
+    """Read a path, a URL or a table. A Log passes through."""
     if isinstance(given, Log):
         if reading.model_fields_set:
             names = ", ".join(sorted(reading.model_fields_set))
             raise InputError(f"The log is already read. Give {names} to recproof.read instead.")
         return given
-    source = load(given, "the log")
-    roles = find_roles(source, {role: getattr(reading, role) for role in ROLES}, ["user", "item"])
-    events, user_ids, item_ids = _typed(source, roles, reading)
-    events, set_aside = _usable(events, source.name)
+    source = one_item_a_row(load(given, "the log", reading), reading.item, in_text=False)
+    roles = _roles(source, reading)
     users, items = read_attributes("user", reading), read_attributes("item", reading)
+    events, user_ids, item_ids = _typed(source, roles, reading)
+    events, set_aside = _usable(events, source)
     user_codes, user_ids, user_keys = _by_hash(events["user"], user_ids, users, source.name)
     item_codes, item_ids, item_keys = _by_hash(events["item"], item_ids, items, source.name)
     events = events.with_columns(user=user_codes, item=item_codes)
-    events = _in_order(events, pair_keys(user_keys[user_codes], item_keys[item_codes]))
-    if strays := _stray_rows(events):
+    events = events[event_order(events, user_keys, item_keys)].rechunk()
+    if "time" in events.columns and (strays := stray_rows(events["time"].to_numpy())):
         events, set_aside["stray late date"] = events[:-strays], strays
     return Log(
         events,
@@ -48,38 +51,89 @@ def read_log(given: Any, reading: Reading) -> Log:
         items.of(item_ids) if items else None,
         source.name,
         roles,
-        set_aside,
+        dict(set_aside),
         reading.timezone,
+        source.kind,
+        source.readings,
     )
+
+
+def _roles(source: Source, reading: Reading) -> dict[str, str]:
+    """Without users, the sessions stand in for them. An empty column plays no role."""
+    roles = find_roles(source, {role: getattr(reading, role) for role in ROLES})
+    if "user" not in roles and "session" in roles:
+        roles = {"user": roles["session"], **roles}
+    for role in (role for role in ("user", "item") if role not in roles):
+        raise no_column(source, role)
+    if source.table.is_empty():
+        raise InputError(f"{source.name} has no rows.")
+    return {
+        role: column
+        for role, column in roles.items()
+        if role in ROLES[:3] or source.table[column].null_count() < len(source.table)
+    }
 
 
 def _typed(
     source: Source, roles: dict[str, str], reading: Reading
 ) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
-    """The table with each role under its own name and type, and the ids behind its codes."""
-    cells = {role: source.table[column] for role, column in roles.items()}
-    users, user_ids = encode_ids(cells["user"], source.name, reading.missing)
-    items, item_ids = encode_ids(cells["item"], source.name)
-    typed: dict[str, Any] = {"user": users, "item": items}
-    if "time" in cells:
-        typed["time"] = as_times(cells["time"], source.name, reading.timezone)
-    for role in (role for role in _NUMBER_ROLES if role in cells):
-        typed[role] = as_numbers(cells[role], source.name).cast(pl.Float64).fill_nan(None)
-    if "event" in cells:
-        codes, types = encode(cells["event"])
+    """The table with each role under its own name and type, and the ids behind its codes.
+
+    It empties `source.table`, since the text takes several times the room of the result.
+    """
+    table, typed = source.table, dict[str, Any]()
+    if "time" in roles:
+        typed["time"] = as_times(table[roles["time"]], source, reading.timezone)
+    for role in (role for role in _NUMBER_ROLES if role in roles):
+        typed[role] = _finite(table[roles[role]], source)
+    if "event" in roles:
+        codes, types = encode(table[roles["event"]])
         types = types.cast(pl.String).str.strip_chars().str.to_lowercase().replace("", None)
         typed["event"] = types.cast(pl.Enum(types.drop_nulls().unique().sort())).gather(codes)
-    for role in (role for role in ("session", "order") if role in cells):
-        codes, ids = encode_ids(cells[role], source.name, reading.missing)
+    others = [name for name in table.columns if name not in (*roles.values(), *ROLES)]
+    extras = [_extra(table[name], source, reading) for name in others if _is_plain(table[name])]
+    cells = {role: table[roles[role]] for role in roles if role not in typed}
+    for name in table.columns:
+        table.drop_in_place(name)
+
+    def encoded(role: str) -> tuple[Codes, pl.Series]:
+        where = f"the column {roles[role]} of {source.name}"
+        missing = () if role == "item" else reading.missing
+        return encode_ids(cells.pop(role), where, missing, joined=source.files > 1)
+
+    named = dict(zip(list(cells), in_parallel(encoded, list(cells)), strict=True))
+    (users, user_ids), (items, item_ids) = named.pop("user"), named.pop("item")
+    for role, (codes, ids) in named.items():
         typed[role] = pl.Series(id_keys(ids)).gather(pl.Series(codes).replace(-1, None))
-        if role == "session":
-            typed["user"] = np.where((users < 0) & (codes >= 0), codes + len(user_ids), users)
+        if role == "session" and users.min() < 0:
+            users = np.where((users < 0) & (codes >= 0), codes + len(user_ids), users)
             user_ids = pl.concat([user_ids, "session:" + ids])
-    others = source.table.drop(*roles.values(), *ROLES, strict=False)
-    return pl.DataFrame(typed).hstack(others.get_columns()), user_ids, item_ids
+    return pl.DataFrame({"user": users, "item": items, **typed}).hstack(extras), user_ids, item_ids
 
 
-def _usable(events: pl.DataFrame, source: str) -> tuple[pl.DataFrame, dict[str, int]]:
+def _finite(column: pl.Series, source: Source) -> pl.Series:
+    numbers = as_numbers(column, source).cast(pl.Float64).fill_nan(None)
+    if numbers.is_infinite().any():
+        raise source.unreadable(column, numbers.is_infinite().arg_true()[0], "a finite number")
+    return numbers
+
+
+def _is_plain(column: pl.Series) -> bool:
+    return column.dtype != pl.Object and column.null_count() < len(column)
+
+
+def _extra(column: pl.Series, source: Source, reading: Reading) -> pl.Series:
+    """Each distinct text is typed, and stored, once. Free text is left as it is."""
+    if column.dtype != pl.String:
+        return column
+    sample = column.head(100_000)
+    if sample.n_unique() > 50_000 and not sample.str.contains(r"^[-\d.]+$").all():
+        return column
+    codes, distinct = encode(column)
+    return as_attribute(distinct, source, reading.timezone).gather(codes)
+
+
+def _usable(events: pl.DataFrame, source: Source) -> tuple[pl.DataFrame, Counter[str]]:
     faults = {"no user": pl.col("user") < 0, "no item": pl.col("item") < 0}
     if "time" in events.columns:
         faults["no time"] = pl.col("time").is_null()
@@ -88,14 +142,14 @@ def _usable(events: pl.DataFrame, source: str) -> tuple[pl.DataFrame, dict[str, 
         if "event" in events.columns:
             purchases = purchase_types(events["event"].unique().drop_nulls())
             faults["return"] &= pl.col("event").is_in(purchases)
-    set_aside = {}
+    set_aside = source.set_aside.copy()
     for reason, fault in faults.items():
         faulty = events.select(fault.fill_null(False)).to_series()
         if faulty.any():
             events, set_aside[reason] = events.filter(~faulty), int(faulty.sum())
     if events.is_empty():
         reasons = "".join(f"\n  {count:,} set aside: {why}" for why, count in set_aside.items())
-        raise InputError(f"{source} has no usable rows.{reasons}")
+        raise InputError(f"{source.name} has no usable rows.{reasons}")
     return events, set_aside
 
 
@@ -111,28 +165,6 @@ def _by_hash(
         ids = pl.concat([ids, attributes.ids.filter(positions(attributes.ids, ids) < 0)])
     keys = id_keys(ids)
     order = np.argsort(keys)
-    ranks = np.argsort(order).astype(np.int32)
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order), dtype=np.int32)
     return ranks[places][codes], ids.gather(order).alias(column.name), keys[order]
-
-
-def _in_order(events: pl.DataFrame, ties: Keys) -> pl.DataFrame:
-    """By time, then position; the rest of the order hangs on the rows' content alone."""
-    leading = [role for role in ("time", "position") if role in events.columns]
-    rest = events.drop("user", "item", *leading)
-    if rest.width:
-        ties = ties + (rest.hash_rows().to_numpy() >> np.uint64(32))
-    return events.sort(*leading, pl.Series(ties)).rechunk()
-
-
-def _stray_rows(events: pl.DataFrame) -> int:
-    """How many last rows follow a gap of over a day that is longer than any in the year before."""
-    if "time" not in events.columns:
-        return 0
-    times = events["time"].to_numpy()
-    day = np.timedelta64(1, "D")
-    first = len(times) - int(np.ceil(_STRAY_SHARE * len(times))) + 1
-    for row in first + np.flatnonzero(np.diff(times[first - 1 :]) > day):
-        year_before = times[np.searchsorted(times, times[row - 1] - 365 * day) : row]
-        if (times[row] - times[row - 1] > np.diff(year_before)).all():
-            return len(times) - int(row)
-    return 0

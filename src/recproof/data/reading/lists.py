@@ -1,43 +1,63 @@
-"""Tables of recommendations, and of the truth to judge them by."""
+"""Tables of recommendations or predictions, and of the truth to judge them by."""
 
 from typing import Any
 
 import polars as pl
 
+from recproof.data.reading.names import named_like
+from recproof.data.reading.nested import PLACE, one_item_a_row
 from recproof.data.reading.options import Reading
-from recproof.data.reading.roles import find_roles
+from recproof.data.reading.roles import column_called, find_roles
 from recproof.data.reading.sources import Source, load
 from recproof.data.reading.values import as_numbers, as_times
-from recproof.errors import InputError
+from recproof.errors import InputError, examples
 
 
 def read_lists(given: Any, name: str, reading: Reading) -> Source:
-    """The columns `user`, `item`, `rank` or `score` or both, and perhaps `cutoff`."""
-    lists = _read(given, name, reading, "rank", "score", "cutoff")
-    if not {"rank", "score"} & set(lists.table.columns):
+    """The columns `user`, `item`, `rank` or `score` or both, and perhaps `cutoff`.
+
+    A prediction is a score. A list in one cell is ranked as it stands, unless its scores disagree.
+    """
+    source = _spread(given, name, reading)
+    table = _typed(source, reading, {"rank": None, "score": None, "cutoff": None})
+    if PLACE in source.table.columns and "rank" not in table.columns:
+        places = source.table[PLACE]
+        if "score" not in table.columns or not ((table["score"].diff() > 0) & (places > 0)).any():
+            table = table.with_columns(rank=places + 1)
+    if not {"rank", "score"} & set(table.columns):
         raise InputError(
-            f"{lists.name} has no rank or score column, so its lists have no order.\n"
-            "Add a column named rank or score."
+            f"{source.name} has no rank or score column, so its lists have no order.\n"
+            f"  It has: {examples(source.table.columns, 40)}\nAdd a column named rank or score."
         )
-    return lists
+    return Source(table, source.name, source.trec, set_aside=source.set_aside)
 
 
 def read_truth(given: Any, reading: Reading) -> Source:
-    """The columns `user`, `item` and perhaps `relevance`."""
-    return _read(given, "the truth", reading, "relevance")
+    """The columns `user` and `item`, and those of `relevance`, `rating` and `label` that it has."""
+    source = _spread(given, "the truth", reading)
+    rating = column_called(reading.rating, source.table.columns)
+    table = _typed(source, reading, {"relevance": None, "rating": rating, "label": None})
+    return Source(table, source.name, source.trec, set_aside=source.set_aside)
 
 
-def _read(given: Any, name: str, reading: Reading, *optional: str) -> Source:
-    source = load(given, name)
-    ids = {"user": reading.user, "item": reading.item}
-    wanted = {role: col if col in source.table.columns else None for role, col in ids.items()}
-    roles = find_roles(source, wanted | dict.fromkeys(optional), required=ids)
+def _spread(given: Any, name: str, reading: Reading) -> Source:
+    source = load(given, name, reading.beside())
     if source.table.is_empty():
         raise InputError(f"{source.name} has no rows.")
-    columns = {role: source.table[column] for role, column in roles.items()}
-    for role in set(optional) & set(columns):
+    return one_item_a_row(source, reading.item, in_text=True)
+
+
+def _typed(source: Source, reading: Reading, figures: dict[str, str | None]) -> pl.DataFrame:
+    """The log's names for the user and the item count where this table has them."""
+    columns = source.table.columns
+    ids = {role: column_called(getattr(reading, role), columns) for role in ("user", "item")}
+    if not ids["user"] and not named_like("user", columns):
+        ids["user"] = next(iter(named_like("session", columns)), None)
+    roles = find_roles(source, ids | figures, required=ids, flagless=set(figures) - {"rating"})
+    typed = {role: source.table[column] for role, column in roles.items()}
+    for role in set(figures) & set(typed):
         if role == "cutoff":
-            columns[role] = as_times(columns[role], source.name, reading.timezone)
+            typed[role] = as_times(typed[role], source, reading.timezone)
         else:
-            columns[role] = as_numbers(columns[role], source.name)
-    return Source(pl.DataFrame(columns), source.name)
+            typed[role] = as_numbers(typed[role], source)
+    return pl.DataFrame(typed)

@@ -1,6 +1,6 @@
-"""The settings for reading a log."""
+"""The settings for reading a table, and a log."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator
@@ -14,15 +14,42 @@ def _known_zone(name: str) -> str:
     return name
 
 
-class Reading(Settings):
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError("give an encoding's name, such as cp1252 or utf-16") from None
+    return name
+
+
+class Format(Settings):
+    """Reading"""
+
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    """The encoding of text files that are not UTF-8, such as cp1252."""
+    sheet: str | None = None
+    """The sheet of a workbook that has several."""
+    query: str | None = None
+    """The SQL query, or the table, for a database URL."""
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark, point or comma, where the numbers don't tell."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """The order of day, month and year, dmy, mdy or ymd, where the dates don't tell."""
+
+    def beside(self) -> Self:
+        """The settings for another table than the main one, which has its own sheet or query."""
+        return self.model_copy(update={"sheet": None, "query": None})
+
+
+class Reading(Format):
     """Reading"""
 
     user: str | None = None
-    """The column of user ids, if its name doesn't tell."""
+    """The column of user ids, if its name doesn't tell. Without a header, its number."""
     item: str | None = None
     """The column of item ids."""
     time: str | None = None
-    """The column of times."""
+    """The column of times. Here and below, `none` says that there is no such column."""
     rating: str | None = None
     """The column of ratings."""
     quantity: str | None = None

@@ -1,60 +1,66 @@
-"""Finding which column plays which role, by the names that people usually give them."""
+"""Finding which column plays which role."""
 
-import re
 from collections.abc import Collection, Mapping
 
-from recproof.data.reading.sources import Source
-from recproof.errors import InputError, unknown
+from recproof.data.reading.names import named_like, plain
+from recproof.data.reading.table import Source
+from recproof.errors import InputError, examples, unknown
 
-_USUAL_NAMES = {
-    "user": "user userid uid customer customerid visitor visitorid client clientid member memberid",
-    "item": "item itemid iid product productid sku stockcode article articleid movie movieid",
-    "time": "time timestamp ts date datetime eventtime eventdate invoicedate orderdate createdat",
-    "rating": "rating stars",
-    "quantity": "quantity qty",
-    "price": "price unitprice",
-    "event": "event eventtype eventname action",
-    "session": "session sessionid",
-    "order": "order orderid invoice invoiceno",
-    "position": "position timeframe",
-    "released": "released releasedate releasedat",
-    "rank": "rank position",
-    "score": "score prediction",
-    "cutoff": "cutoff",
-    "relevance": "relevance",
-}
+NONE = "none"
 
 
 def find_roles(
-    source: Source, roles: Mapping[str, str | None], required: Collection[str] = ()
+    source: Source,
+    roles: Mapping[str, str | None],
+    required: Collection[str] = (),
+    names: Mapping[str, str] | None = None,
+    flagless: Collection[str] = (),
 ) -> dict[str, str]:
-    """The column for each role that has one. `roles` maps each role to a chosen column, or None."""
+    """The column for each role that has one. `roles` maps each role to a chosen column, or None.
+
+    `names` gives the usual names of further roles. No flag can choose a column for the
+    `flagless` roles, so messages say to rename it.
+    """
     columns = source.table.columns
-    found = {role: _named(source, column) for role, column in roles.items() if column}
-    for role in (role for role in roles if role not in found):
-        usual = _USUAL_NAMES[role].split()
-        matches = [c for c in columns if _plain(c) in usual and c not in found.values()]
+    found: dict[str, str] = {}
+    for role, chosen in roles.items():
+        if chosen and chosen != NONE:
+            if (column := column_called(chosen, columns)) is None:
+                raise unknown(f"column in {source.name}:", chosen, columns)
+            found[role] = column
+    for role in (role for role, chosen in roles.items() if not chosen):
+        free = [column for column in columns if column not in found.values()]
+        matches = named_like(role, free, (names or {}).get(role))
         if len(matches) > 1:
+            fix = "Rename or drop all but one" if role in flagless else f"Choose one with --{role}"
             raise InputError(
                 f"More than one column of {source.name} could be the {role}: "
-                f"{', '.join(matches)}.\nChoose one with --{role}."
+                f"{', '.join(matches)}.\n{fix}."
             )
         if matches:
             found[role] = matches[0]
-        elif role in required:
-            raise InputError(
-                f"{source.name} has no column that looks like the {role}.\n"
-                f"  It has: {', '.join(columns)}\nName the column with --{role}."
-            )
+    for role in (role for role in required if role not in found):
+        raise no_column(source, role)
     return {role: found[role] for role in roles if role in found}
 
 
-def _named(source: Source, column: str) -> str:
-    for candidate in (column, *source.table.columns):
-        if candidate in source.table.columns and _plain(candidate) == _plain(column):
-            return candidate
-    raise unknown(f"column in {source.name}:", column, source.table.columns)
+def column_called(name: str | None, columns: list[str]) -> str | None:
+    """The column with this name, in any case or spacing, or with this number."""
+    if name is None or name in columns:
+        return name
+    return next((c for c in columns if plain(c) in (plain(name), f"column{name}")), None)
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
+def no_column(source: Source, role: str) -> InputError:
+    """The error for a table in which no column plays a role."""
+    if source.headerless:
+        cells = (f"{n} {examples(column, 1)}" for n, column in enumerate(source.table, 1))
+        return InputError(
+            f"{source.name} has no header, so it can't tell which column is the {role}.\n"
+            f"  Its first row has: {', '.join(f'column {cell}' for cell in cells)}\n"
+            "Add a header, or give the columns' numbers, as in --user 1 --item 2 --time 4."
+        )
+    return InputError(
+        f"{source.name} has no column that looks like the {role}.\n"
+        f"  It has: {examples(source.table.columns, 40)}\nName the column with --{role}."
+    )

@@ -1,64 +1,79 @@
-"""Reading a column's cells as numbers or as times. One reading holds for the whole column."""
-
-from typing import cast
+"""Reading a column's cells as numbers. One reading holds for the whole column."""
 
 import polars as pl
 
+from recproof.data.codes import encode
+from recproof.data.reading.table import Source
+from recproof.data.reading.times import as_times, cells
 from recproof.errors import InputError
 
-_MICROSECONDS = pl.Datetime("us")
+__all__ = ["as_numbers", "as_times"]
+
+_CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
+_TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_MARKS = {"point": (".", ","), "comma": (",", ".")}
 
 
-def as_numbers(column: pl.Series, source: str) -> pl.Series:
-    """Numbers, with null for an empty cell."""
-    if column.dtype.is_numeric():
+def as_numbers(column: pl.Series, source: Source) -> pl.Series:
+    """Numbers, with null for an empty cell or a marker such as `NA`. True and yes are 1."""
+    if column.dtype.is_integer() or column.dtype.is_float():
         return column
-    text = _cells(column)
-    return _all_read(text, text.cast(pl.Float64, strict=False), "a number", source)
+    if column.dtype.is_nested() or column.dtype.is_temporal():
+        raise InputError(f"The column {column.name} of {source.name} holds no numbers.")
+    if column.dtype in (pl.Boolean, pl.Decimal, pl.Null):
+        return column.cast(pl.Float64)
+    text = column.cast(pl.String)
+    # Semicolons mostly part the cells where commas are decimal, so that 1.234 is in doubt.
+    doubtful = source.kind.endswith("semicolons")
+    if source.format.decimal != "comma" and not doubtful:
+        numbers = text.to_frame().lazy().cast(pl.Float64, strict=False).collect().to_series()
+        if numbers.null_count() == text.null_count():
+            return numbers.fill_nan(None)
+    codes, distinct = encode(text)
+    return _from_text(distinct, source, doubtful).gather(codes)
 
 
-def as_times(column: pl.Series, source: str, timezone: str | None) -> pl.Series:
-    """Naive times: as written if they had no offset, else on the clock of `timezone` or UTC."""
-    if not column.dtype.is_temporal():
-        column = _parse_times(column, source)
-    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
-        column = column.dt.convert_time_zone(timezone or "UTC").dt.replace_time_zone(None)
-    return column.cast(_MICROSECONDS)
-
-
-def _parse_times(column: pl.Series, source: str) -> pl.Series:
-    if column.dtype.is_numeric():
-        return _from_epoch(column)
-    text = _cells(column)
-    if text.str.contains(r"^\d+(\.\d+)?$").all():
-        return _from_epoch(text.cast(pl.Float64))
-    iso = text.set(~text.str.contains(r"^\d{4}-").fill_null(False), None)
-    has_offset = iso.str.contains(r":\d\d(\.\d+)? ?(Z|[+-]\d\d:?\d\d)$").any()
-    if iso.null_count() == len(iso):
-        return _all_read(text, iso.cast(_MICROSECONDS), "a time", source)
-    times = iso.str.to_datetime(strict=False, time_zone="UTC" if has_offset else None)
-    return _all_read(text, times, "a time", source)
-
-
-def _from_epoch(column: pl.Series) -> pl.Series:
-    """The unit is the one that puts the typical value between 1973 and 5138."""
-    typical = cast(float, column.median() or 0)
-    microseconds = 10.0**6
-    while typical * microseconds >= 1e17:
-        microseconds /= 1000
-    instants = (column.cast(pl.Float64) * microseconds).round().cast(pl.Int64)
-    return instants.cast(pl.Datetime("us", "UTC"))
-
-
-def _cells(column: pl.Series) -> pl.Series:
-    return column.cast(pl.String).str.strip_chars().replace("", None)
-
-
-def _all_read(text: pl.Series, values: pl.Series, kind: str, source: str) -> pl.Series:
-    unread = (values.is_null() & text.is_not_null()).arg_true()
-    if len(unread):
+def _from_text(column: pl.Series, source: Source, doubtful: bool) -> pl.Series:
+    text = cells(column)
+    signs = text.str.extract(f"({_CURRENCY})").drop_nulls().unique(maintain_order=True)
+    if len(signs) > 1:
+        row = (text.str.extract(f"({_CURRENCY})") == signs[1]).arg_true()[0]
+        raise source.unreadable(column, row, f"an amount in {signs[0]}")
+    text = (
+        text.str.replace(rf"\s*(?:{_CURRENCY})\s*", "")
+        .str.normalize("NFKC")
+        .str.to_lowercase()
+        .replace(_TRUTH)
+        .str.replace(r"^\((.*)\)$|^−(.*)", "-${1}${2}")
+    )
+    asked = source.format.decimal
+    readings = {mark: _read(text, *_MARKS[mark]) for mark in ([asked] if asked else _MARKS)}
+    mark = min(readings, key=lambda mark: readings[mark].null_count())
+    numbers, other = readings[mark], readings.get("comma", readings[mark])
+    unread = numbers.is_null() & text.is_not_null()
+    if unread.any():
+        kind = "a number" if mark == "point" else "a number with a decimal comma"
+        raise source.unreadable(column, unread.arg_true()[0], kind)
+    differing = (numbers != other).arg_true()
+    in_doubt = doubtful or len(signs) or text.str.contains(",").any()
+    if len(differing) and other.null_count() == numbers.null_count() and in_doubt:
+        row = differing[0]
         raise InputError(
-            f"Can't read '{text[unread[0]]}' as {kind}: {source}, row {unread[0] + 1}, "
-            f"column {text.name}."
+            f"The decimal mark is in doubt: {source.cell(column, row)} may be "
+            f"{numbers[row]:g} or {other[row]:g}.\n"
+            "Say which with --decimal point or --decimal comma."
         )
-    return values
+    source.readings[column.name] = (
+        f"numbers{' with a decimal comma' * (mark == 'comma')}"
+        + "".join(f", in {sign}" for sign in signs)
+    )
+    return numbers
+
+
+def _read(text: pl.Series, decimal: str, thousands: str) -> pl.Series:
+    """Null where a cell does not fit. Digits are grouped in threes, or as in India."""
+    gap = f"[{thousands} '’]"
+    whole = rf"\d*|[1-9]\d{{0,2}}({gap}\d{{3}})+|[1-9]\d?({gap}\d\d)+{gap}\d{{3}}"
+    fits = text.str.contains(rf"^[-+]?(({whole})([{decimal}]\d*)?(e[-+]?\d+)?|inf|infinity)$")
+    digits = text.str.replace_all(gap, "").str.replace(decimal, ".", literal=True)
+    return digits.cast(pl.Float64, strict=False).set(~fits.fill_null(True), None)
