@@ -1,0 +1,103 @@
+"""`recproof.check`."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from recproof.api.evaluate import make_plan, run_plan
+from recproof.api.runs import Folder, save
+from recproof.checks.evidence import Evidence
+from recproof.checks.gate import Case, Gate, prepare, require_labels, run_gate, suite
+from recproof.config import Config
+from recproof.data.calendar import midnight_before, on_clock
+from recproof.data.log import Log
+from recproof.data.reading.events import read_log
+from recproof.data.reading.options import Reading
+from recproof.data.splits import SPLITS, Rolling, Split
+from recproof.evaluation.rules import Rules
+from recproof.metrics import DEFAULT_METRICS, Metric, choose
+from recproof.models.specs import labelled_models
+from recproof.settings import route
+from recproof.store.runs import check_writable
+
+_INCUMBENTS = ("current", "champion", "baseline")
+
+
+def check(
+    log: Any = "recproof.toml",
+    models: Any = None,
+    checks: Any = None,
+    *,
+    out: Folder | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> Gate:
+    """Run checks on a log and its models. The result has `passed`, `decision` and `findings`.
+
+    Args:
+        log: A gate file that ends in `.toml`, or a log as for `evaluate`.
+        models: As for `evaluate`. With none, only the log is checked.
+        checks: Names, dicts like a `[[check]]` table, or `Check` objects. By default the file's,
+            or else the default suite.
+        out: A folder for the saved run and its `report.html`.
+        progress: Show a progress bar on stderr.
+        **settings: Any other argument of `evaluate`. They override the file's.
+    """
+    if out is not None:
+        check_writable(Path(out))
+    if isinstance(log, str | os.PathLike) and os.fspath(log).endswith(".toml"):
+        config = Config.read(log)
+        cases = suite(config.checks, config.path) if checks is None else suite(checks)
+        arguments = config.arguments(models=models, **settings)
+    else:
+        cases, arguments = suite(checks), {"log": log, "models": models, **settings}
+    gate = run_gate(cases, gather(cases, progress=progress, **arguments))
+    if out is not None:
+        save(gate, out)
+    return gate
+
+
+def gather(
+    cases: Sequence[Case],
+    log: Any,
+    models: Any = None,
+    *,
+    split: Split | str = "rolling",
+    metrics: str | Iterable[str | Metric] | None = None,
+    by: str | Sequence[str] = (),
+    progress: bool = False,
+    **settings: Any,
+) -> Evidence:
+    """Check every name, read the log, and plan a backtest that measures what the checks need."""
+    checks = [case.check for case in cases if case.check]
+    if not models:
+        require_labels(cases, [])
+        log = read_log(log, Reading(**route(settings, Reading, Rules, *SPLITS.values())[0]))
+        until = Rolling(until=settings.get("until") or getattr(split, "until", None))
+        return Evidence(log, until=_end(log, until))
+    labelled = labelled_models(models)
+    named = [settings.get("baseline"), *(getattr(one, "baseline", None) for one in checks)]
+    incumbents = (label for label in _INCUMBENTS if label in labelled)
+    baseline = next(filter(None, named), None) or next(incumbents, None)
+    if "popular" in named and "popular" not in labelled:
+        labelled |= labelled_models("popular")
+    require_labels(cases, list(labelled))
+    own = choose(metrics or DEFAULT_METRICS)
+    needed = [name for one in checks for name in one.metrics()]
+    asked = list({one.name: one for one in [*own, *choose(needed or own[0].name)]}.values())
+    slices = [*([by] if isinstance(by, str) else by), *(n for one in checks for n in one.slices())]
+    plan = make_plan(log, labelled, split, settings | {"baseline": baseline})
+    evidence = Evidence(
+        plan.log,
+        plan,
+        lambda watch: run_plan(plan, asked, list(dict.fromkeys(slices)), progress, [watch]),
+        k=own[0].k,
+        until=_end(plan.log, plan.split),
+    )
+    return prepare(cases, evidence)
+
+
+def _end(log: Log, split: Split) -> Any:
+    until = getattr(split, "until", None)
+    return until and midnight_before(on_clock(until, log.timezone))

@@ -1,0 +1,34 @@
+"""Tests of a whole recommender system. Importing a module here registers its checks."""
+
+from recproof.checks import (  # noqa: F401
+    consistency,
+    days,
+    embeddings,
+    foresight,
+    inference,
+    leakage,
+    leaky_features,
+    lists,
+    profile,
+    quality,
+    robustness,
+    rows,
+    training,
+)
+from recproof.checks.base import CHECKS, Check, ModelCheck
+from recproof.checks.evidence import Evidence, Fit
+from recproof.checks.gate import GROUPS, HEALTH, Gate, default_suite, run_gate, suite
+
+__all__ = [
+    "CHECKS",
+    "GROUPS",
+    "HEALTH",
+    "Check",
+    "Evidence",
+    "Fit",
+    "Gate",
+    "ModelCheck",
+    "default_suite",
+    "run_gate",
+    "suite",
+]

@@ -1,0 +1,176 @@
+"""What checks look at: the log, the backtest, and fitted models with their lists."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import polars as pl
+
+from recproof.data.lists import Lists
+from recproof.data.log import Log
+from recproof.data.splits import Fold
+from recproof.data.train import Request, Train
+from recproof.errors import Undefined, unknown
+from recproof.evaluation.backtest import Attempt, Watcher
+from recproof.evaluation.plan import Plan
+from recproof.models.base import Model, Recommender
+from recproof.models.fitted import Fitted
+from recproof.models.outside.python import FittedObject
+from recproof.result.result import Result
+
+if TYPE_CHECKING:
+    from recproof.checks.base import ModelCheck
+
+CANDIDATE = "candidate"
+# Users stand in the order of their ids' hash, so the first ones are a fair sample.
+_SAMPLED_USERS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fitted model, and its own unfilled lists for some users.
+
+    Attributes:
+        model: The settings that it was fitted from, if they are at hand.
+        fill: Whether its empty slots are filled from the popularity list when it is served.
+        fold: The fold that it was fitted for, in a backtest.
+    """
+
+    model: Model | None
+    fitted: Recommender
+    request: Request
+    lists: Lists
+    fill: bool = True
+    fold: Fold | None = None
+
+    @classmethod
+    def of(cls, saved: Fitted, model: Model | None = None, k: int = 10) -> Self:
+        """A model outside a backtest, asked for the lists of a sample of its users."""
+        request = saved.request(saved.train.user_ids[:_SAMPLED_USERS], k)
+        return cls(
+            model, saved.recommender, request, saved.recommender.recommend(request), saved.fill
+        )
+
+    @property
+    def train(self) -> Train:
+        return self.request.train
+
+    def offers(self, name: str) -> Any:
+        """An attribute of the fitted model, or of the user's object behind it, or `None`."""
+        owner = self.fitted.fitted if isinstance(self.fitted, FittedObject) else self.fitted
+        return getattr(owner, name, None)
+
+
+@dataclass(eq=False)
+class Evidence:
+    """All that a check may look at. The backtest runs when a check first needs it.
+
+    Attributes:
+        log: The events.
+        plan: The backtest's models and folds, if there is one.
+        backtest: Runs the plan with a watcher.
+        fits: By label, the last two fits of each model, oldest first. The backtest fills it; for
+            a saved model, give it in place of a plan.
+        k: How long a list must be, if not as long as the longest that any metric asks for.
+        until: Where the log ends, if not at its last whole day.
+        tables: Small tables that checks leave for the saved run and its report.
+    """
+
+    log: Log
+    plan: Plan | None = None
+    backtest: Callable[[Watcher], Result] | None = None
+    fits: dict[str, list[Fit]] = field(default_factory=dict)
+    k: int | None = None
+    until: datetime | None = None
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    observers: Sequence["ModelCheck"] = ()
+    ran: Result | None = None
+    _observed: dict[tuple[int, str], list[Any]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def result(self) -> Result:
+        """The backtest's figures."""
+        if self.backtest is None:
+            raise Undefined("it needs models to backtest")
+        if self.ran is None:
+            self.ran = self.backtest(self._watch)
+        return self.ran
+
+    @property
+    def end(self) -> datetime:
+        """The midnight at which the log's last whole day ends."""
+        if not self.log.has("time"):
+            raise Undefined("the log has no times")
+        return self.until or self.log.end
+
+    def under_test(self, label: str | None = None) -> list[str]:
+        """The model asked for, or else `candidate`, or else every model but the baseline."""
+        labels = list(self.plan.models if self.plan else self.fits)
+        if not labels:
+            raise Undefined("it needs a model")
+        if label is not None and label not in labels:
+            raise unknown("model label", label, labels)
+        if label or CANDIDATE in labels:
+            return [label or CANDIDATE]
+        return [one for one in labels if not self.plan or one != self.plan.baseline] or labels
+
+    def recent(self, label: str) -> list[Fit]:
+        """A model's last fit, after the one before it if there is one."""
+        self.under_test(label)
+        if self.plan:
+            self.result  # noqa: B018 - the backtest makes the fits
+        return self.fits[label]
+
+    def latest(self, label: str) -> Fit:
+        """A model's last fit."""
+        return self.recent(label)[-1]
+
+    def lists(self, label: str = CANDIDATE) -> pl.DataFrame:
+        """A model's last lists, unfilled: user, item, rank, and score where it has scores."""
+        fit = self.latest(label)
+        return fit.lists.table(fit.request.users, fit.train.item_ids)
+
+    def observed(self, check: "ModelCheck", label: str) -> list[Any]:
+        """What `check.observe` kept from each fit of a model."""
+        latest = self.latest(label)
+        return self._observed.get((id(check), label)) or [check.observe(latest, self)]
+
+    def keep(self, name: str, table: pl.DataFrame) -> None:
+        """Add rows to a table of the saved run."""
+        earlier = [self.tables[name]] if name in self.tables else []
+        self.tables[name] = pl.concat([*earlier, table]).unique(maintain_order=True)
+
+    @cached_property
+    def daily(self) -> pl.DataFrame:
+        """The number of events and of users on each whole day, empty days included."""
+        end, log = self.end, self.log
+        events = log.coded[log.between(log.first, end)]
+        counts = events.group_by(day=pl.col("time").dt.date()).agg(
+            events=pl.len(), users=pl.col("user").n_unique()
+        )
+        days = pl.date_range(log.first.date(), end.date(), closed="left", eager=True)
+        frame = days.to_frame("day").join(counts, on="day", how="left", maintain_order="left")
+        return frame.fill_null(0)
+
+    @cached_property
+    def discoveries(self) -> pl.DataFrame:
+        """A sample of users' first events on each item, with the time of the user's `arrival`."""
+        events = self.log.coded.select("user", "item", "time")
+        events = events.filter(pl.col("user") < _SAMPLED_USERS)
+        firsts = events.filter(
+            (pl.col("user").cast(pl.Int64) * 2**32 + pl.col("item")).is_first_distinct()
+        )
+        return firsts.with_columns(arrival=pl.col("time").first().over("user"))
+
+    def _watch(self, attempt: Attempt) -> None:
+        assert self.plan
+        label, exam, lists = attempt.label, attempt.exam, attempt.lists
+        model, fill = self.plan.models[label], self.plan.rules.fill
+        fit = Fit(model, attempt.fitted, exam.request, lists, fill, exam.fold)
+        self.fits[label] = [*self.fits.get(label, [])[-1:], fit]
+        for check in self.observers:
+            if label in self.under_test(check.model):
+                self._observed[id(check), label].append(check.observe(fit, self))

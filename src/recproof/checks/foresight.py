@@ -1,0 +1,175 @@
+"""Lists that anticipate the future implausibly well.
+
+Only discoveries count: a user's first event ever on an item. A habit is easy to foresee, and
+says nothing of a leak.
+"""
+
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from recproof.arrays import Bools, Codes, Floats
+from recproof.checks.base import ModelCheck
+from recproof.checks.evidence import Evidence, Fit
+from recproof.data.codes import positions
+from recproof.data.train import Request
+from recproof.display import counted, percent
+from recproof.errors import Undefined
+from recproof.finding import Finding
+from recproof.models.ranking import fill
+from recproof.models.specs import as_model
+from recproof.statistics.clustered import Moments
+
+_LEAK_DAYS = (1, 2, 4, 7, 14)
+_FEWEST_DISCOVERIES = 20
+_SURE = 3.0  # standard errors
+_SUSPICIOUS = 0.15
+_YARDSTICKS = ("item-knn", "recent-popular")
+
+
+class Foresight(ModelCheck):
+    """The lists foresee users' first events on items no better than an honest model could.
+
+    Three signs fail it: first-time users get lists that fit them; the first days after the cutoff
+    are foreseen far better than the rest; or the lists find far more than `item-knn` and
+    `recent-popular` do, which are fitted once if the lists find over 15% of what they could.
+    """
+
+    name: ClassVar[str] = "foresight"
+    group: ClassVar[str] = "leakage"
+    by_default = "blocks"
+    remedy = (
+        "Train on events before the cutoff alone, features included. If the model knows more of "
+        "the past than the log holds, give the whole log."
+    )
+
+    limit: float = Field(2.0, gt=1)
+    """How many times better than the honest figure the lists may do."""
+
+    def observe(self, fit: Fit, evidence: Evidence) -> pl.DataFrame | None:
+        if fit.fold is None or fit.fold.cutoff is None:
+            return None
+        found = _discoveries(fit, evidence)
+        rows, items = found["row"].to_numpy(), found["item"].to_numpy()
+        hit, listed = _held(fit.lists.items, found), fit.lists.lengths > 0
+        # What a user would have hit with somebody else's list: the worth of popularity alone.
+        chance = _exposure(fit, listed, items, hit)
+        strangers = np.zeros(len(listed), np.bool_)
+        strangers[rows] = found["stranger"].to_numpy()
+        chance = np.where(
+            strangers[rows],
+            np.maximum(chance, _exposure(fit, listed & strangers, items, hit)),
+            chance,
+        )
+        found = found.with_columns(hits=hit.astype(np.float64), chance=chance).filter(listed[rows])
+        return found.group_by("user", "stranger", "period").agg(
+            pl.col("hits", "chance").sum(), discoveries=pl.len()
+        )
+
+    def judge(self, label: str, evidence: Evidence) -> Finding:
+        folds = evidence.observed(self, label)
+        if folds[0] is None:
+            raise Undefined("it needs a backtest that goes by time")
+        sums = pl.concat(folds)
+        if (count := sums["discoveries"].sum()) < _FEWEST_DISCOVERIES:
+            raise Undefined(f"its users made only {count} discoveries, too few to judge by")
+        signs = [
+            *self._strangers(sums.filter("stranger"))[:1],
+            *self._first_days(sums)[:1],
+            *self._too_good(evidence.latest(label), evidence),
+        ]
+        if not signs:
+            message = f"no sign that its lists have seen the future, in {count:,} discoveries."
+            return self.finding("pass", message, limit=self.limit)
+        message = "its lists appear to have seen the future."
+        return self.finding("fail", message, max(signs)[0], self.limit, (text for _, text in signs))
+
+    def _strangers(self, sums: pl.DataFrame) -> list[tuple[float, str]]:
+        """Attributes tell a little about a first-time user, so they get twice the leeway."""
+        signs = []
+        for period in reversed(range(len(_LEAK_DAYS) + 1)):
+            part = sums.filter(pl.col("period") <= period)
+            hits, chance = float(part["hits"].sum()), float(part["chance"].sum())
+            users = part.filter(pl.col("hits") > 0)["user"].n_unique()
+            if users > 2 and hits > 2 * self.limit * chance + users + 5:
+                text = (
+                    f"{counted(users, 'user')} with no event before the cutoff got {hits:,.0f} "
+                    f"hits, and other users' lists would have had {chance:,.0f}"
+                )
+                signs.append((hits / max(chance, 1), text))
+        return signs
+
+    def _first_days(self, sums: pl.DataFrame) -> list[tuple[float, str]]:
+        signs = []
+        for period, length in enumerate(_LEAK_DAYS):
+            early = pl.col("period") <= period
+            columns = sums.group_by("user").agg(
+                pl.col(name).filter(side).sum().alias(f"{name} {place}")
+                for place, side in enumerate((early, ~early))
+                for name in ("hits", "chance")
+            )
+            moments = Moments.of([one.to_numpy() for one in columns.sort("user").drop("user")])
+            ratio = moments.estimate(lambda m: np.log(m[0] / m[1] / (m[2] / m[3])))
+            enough = moments.means[0] * moments.count >= 10
+            if enough and ratio.value > max(np.log(self.limit), np.log(1.25) + _SURE * ratio.error):
+                text = (
+                    f"the first {counted(length, 'day')} after the cutoff "
+                    f"{'is' if length == 1 else 'are'} foreseen {np.exp(ratio.value):.1f} times "
+                    "as well as the rest"
+                )
+                signs.append((float(np.exp(ratio.value)), text))
+        return sorted(signs, reverse=True)
+
+    def _too_good(self, fit: Fit, evidence: Evidence) -> list[tuple[float, str]]:
+        found = _discoveries(fit, evidence)
+        rows, lists = found["row"].to_numpy(), fit.lists.items
+        users = np.unique(rows)
+
+        def hits(items: Codes) -> Floats:
+            return np.bincount(rows, _held(items, found))[users].astype(np.float64)
+
+        ours, possible = hits(lists), np.minimum(np.bincount(rows), lists.shape[1]).sum()
+        if ours.sum() <= _SUSPICIOUS * possible:
+            return []
+        request = fit.request
+        unseen = Request(fit.train, request.users, request.rows, request.k, exclude_seen=True)
+        answers = (as_model(name).fit(fit.train).recommend(unseen) for name in _YARDSTICKS)
+        best = max((hits(fill(answer, unseen).items) for answer in answers), key=np.sum)
+        excess = Moments.of([ours - self.limit * best]).estimate(lambda means: means[0])
+        if not excess.value > _SURE * excess.error:
+            return []
+        text = (
+            f"they hold {percent(ours.sum() / possible)} of the discoveries that they could, "
+            f"and the best honest yardstick holds {percent(best.sum() / possible)}"
+        )
+        return [(float(ours.sum() / max(best.sum(), 1)), text)]
+
+
+def _discoveries(fit: Fit, evidence: Evidence) -> pl.DataFrame:
+    """Those in the fold's test window, by the user's row in the request and the item's code."""
+    assert fit.fold
+    log, cutoff = evidence.log, fit.fold.cutoff
+    found = evidence.discoveries.filter(pl.col("time").is_between(cutoff, fit.fold.end, "left"))
+    users, days = found["user"].to_numpy(), (found["time"] - cutoff).dt.total_days().to_numpy()
+    asked = positions(log.user_ids[: users.max(initial=0) + 1], fit.request.users)
+    return found.select(
+        "user",
+        row=asked[users],
+        item=positions(log.item_ids, fit.train.item_ids)[found["item"].to_numpy()],
+        stranger=pl.col("arrival") >= cutoff,
+        period=np.searchsorted(_LEAK_DAYS, days, side="right"),
+    ).filter(pl.col("row") >= 0, pl.col("item") >= 0)
+
+
+def _held(lists: Codes, found: pl.DataFrame) -> Bools:
+    rows, items = found["row"].to_numpy(), found["item"].to_numpy()
+    return np.asarray((lists[rows] == items[:, None]).any(axis=1))
+
+
+def _exposure(fit: Fit, users: Bools, items: Codes, own: Bools) -> Floats:
+    """The share of these users' lists that hold each item, leaving out the user's own list."""
+    slots = fit.lists.items[users]
+    counts = np.bincount(slots[slots >= 0], minlength=len(fit.train.item_ids))
+    return np.asarray((counts[items] - own) / max(len(slots) - 1, 1))
