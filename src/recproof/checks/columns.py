@@ -66,7 +66,7 @@ def keyed(log: Log, given: Any, name: str) -> tuple[pl.DataFrame, list[str]]:
     }
     roles = find_roles(source, chosen, required=[])
     keys = [
-        as_times(source.table[column], source.name, log.timezone).alias(role)
+        as_times(source.table[column], source, log.timezone).alias(role)
         if role == "time"
         else as_text(source.table[column], source.name).alias(role)
         for role, column in roles.items()
