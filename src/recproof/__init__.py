@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `recproof --help` doesn't wait for Polars and Numba.
 _HOMES = {
+    "Check": "checks.base",
     "Finding": "finding",
     "Fitted": "models.fitted",
     "InputError": "errors",
@@ -15,6 +16,7 @@ _HOMES = {
     "ModelContract": "api.contract",
     "Result": "result.result",
     "Rolling": "data.splits",
+    "check": "api.check",
     "evaluate": "api.evaluate",
     "fit": "api.fit",
     "load": "api.runs",
@@ -26,6 +28,7 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from recproof.api.check import check as check
     from recproof.api.contract import ModelContract as ModelContract
     from recproof.api.evaluate import evaluate as evaluate
     from recproof.api.fit import fit as fit
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
     from recproof.api.runs import load as load
     from recproof.api.score import score as score
     from recproof.api.simulate import simulate as simulate
+    from recproof.checks.base import Check as Check
     from recproof.data.log import Log as Log
     from recproof.data.splits import Rolling as Rolling
     from recproof.errors import InputError as InputError

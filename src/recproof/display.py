@@ -4,8 +4,9 @@ import html
 import math
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 MISSING = "n/a"
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -39,6 +40,20 @@ def percent(share: float | None, signed: bool = False) -> str:
 def counted(count: int, noun: str) -> str:
     """`1 fold`, `1,200 folds`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def with_interval(row: Mapping[str, Any]) -> str:
+    """`0.1016 ±0.0071`. An interval that was cut at a bound shows its longer side."""
+    if row["low"] is None:
+        return number(row["value"])
+    margin = max(row["high"] - row["value"], row["value"] - row["low"])
+    return f"{number(row['value'])} ±{number(margin, like=row['value'])}"
+
+
+def tally(title: str, counts: Mapping[str, int]) -> str:
+    """A sentence to append that lists the counts above 0, or nothing if there are none."""
+    parts = [f"{reason} {count:,}" for reason, count in counts.items() if count]
+    return f" {title}: {'; '.join(parts)}." if parts else ""
 
 
 def labelled(label: str, text: str) -> str:
@@ -89,3 +104,25 @@ class Table:
         return (
             f"<table><thead><tr>{line('th', self.header)}</tr></thead><tbody>{body}</tbody></table>"
         )
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A result as labelled paragraphs, titled tables, then labelled paragraphs again."""
+
+    preamble: Iterable[tuple[str, str]]
+    tables: Iterable[tuple[str, Table]]
+    conclusions: Iterable[tuple[str, str]]
+
+    def text(self) -> str:
+        head = "\n".join(labelled(*line) for line in self.preamble)
+        body = [f"{printable(title)}\n{table.text()}" for title, table in self.tables]
+        tail = "\n".join(labelled(*line) for line in self.conclusions)
+        return "\n\n".join(part for part in (head, *body, tail) if part)
+
+    def html(self) -> str:
+        def paragraphs(lines: Iterable[tuple[str, str]]) -> str:
+            return "".join(f"<p><b>{html.escape(a)}</b> {html.escape(b)}</p>" for a, b in lines)
+
+        body = "".join(f"<h4>{html.escape(title)}</h4>{one.html()}" for title, one in self.tables)
+        return paragraphs(self.preamble) + body + paragraphs(self.conclusions)

@@ -16,6 +16,7 @@ COMMANDS = {
     "evaluate": "Backtest models on a log.",
     "score": "Judge lists that already exist.",
     "report": "Make one HTML file from a saved run.",
+    "check": "Run the checks of a gate file, and pass or block.",
 }
 
 
