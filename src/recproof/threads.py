@@ -90,6 +90,8 @@ def in_blocks(
     The blocks never depend on the thread count, so neither do sums taken over them.
     """
     step = size or max(256, -(-count // 16))
+    if 0 < count <= step:
+        return [work(0, count)]
     return in_parallel(lambda start: work(start, min(start + step, count)), range(0, count, step))
 
 

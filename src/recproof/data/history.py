@@ -39,7 +39,7 @@ class History:
 
     def column(self, name: str) -> Array:
         """A column of the events, aligned with `sequences.values`."""
-        return self.source[name].to_numpy()[self.events.values]
+        return self.source.get_column(name).to_numpy()[self.events.values]
 
     @cached_property
     def sequences(self) -> Rows:

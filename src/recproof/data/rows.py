@@ -56,7 +56,7 @@ class Rows:
 
     @property
     def lengths(self) -> Ints:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     @property
     def owners(self) -> Codes:
@@ -69,6 +69,9 @@ class Rows:
 
     def take(self, rows: Ints) -> Self:
         """The chosen rows; a negative choice gives an empty row."""
+        if len(rows) == 1:  # as in serving, where each NumPy call counts
+            values = self.values[:0] if rows[0] < 0 else self[rows[0]]
+            return type(self)(np.array([0, len(values)], np.int64), values)
         first = self.starts[rows]
         lengths = np.where(rows < 0, 0, self.starts[rows + 1] - first)
         places = np.repeat(first - np.cumsum(lengths) + lengths, lengths)
@@ -103,7 +106,7 @@ class Rows:
         Also gives the place where each old value went, or -1, for carrying weights across.
         """
         without = without or Rows.empty(len(self))
-        starts, values = np.zeros_like(self.starts), np.empty_like(self.values)
+        starts, values = np.zeros(len(self.starts), np.int64), np.empty_like(self.values)
         places = np.empty_like(self.values)
         stamps, homes = np.full(width, -1, np.int32), np.empty(width, np.int32)
         _merge(
