@@ -136,7 +136,7 @@ def kind_of(column: pl.Series) -> Kind:
 
 def describing(items: pl.DataFrame) -> list[str]:
     """The columns that say what an item is like: its vectors if it has any, else all the rest."""
-    vectors = [column.name for column in items if kind_of(column) == "vector"]
+    vectors = [column.name for column in items if column.count() and kind_of(column) == "vector"]
     return vectors or [name for name in items.columns if name != RELEASED]
 
 

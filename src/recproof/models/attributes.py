@@ -1,0 +1,60 @@
+"""What the models that read attributes have in common."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+import polars as pl
+from pydantic import BeforeValidator
+
+from recproof.data.features import Vocabulary, describing
+from recproof.data.rows import Rows
+from recproof.data.train import Request, Train
+from recproof.errors import ModelError
+from recproof.models.ranking import Links
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+
+def _split(value: Any) -> Any:
+    """Commas already part one setting from the next."""
+    return [name.strip() for name in value.split("+")] if isinstance(value, str) else value
+
+
+ColumnNames = Annotated[list[str] | None, BeforeValidator(_split)]
+
+
+def item_table(train: Train, model: str) -> pl.DataFrame:
+    """The item attributes, for a model that has nothing else to go by."""
+    if train.items is None or not any(
+        train.items[name].count() for name in describing(train.items)
+    ):
+        raise ModelError(
+            f"{model} goes by what the items are, but no item has an attribute.\n"
+            "Give a table of their categories, text or vectors with --items."
+        )
+    return train.items
+
+
+def user_table(request: Request) -> pl.DataFrame | None:
+    """The users' attributes: the request's own, or else those that the window holds."""
+    known = request.train.users
+    if request.attributes is not None or known is None:
+        return request.attributes
+    return known.select(pl.all().gather(pl.Series(request.rows).replace(-1, None)))
+
+
+def shared_features(table: pl.DataFrame | None) -> Vocabulary:
+    """The features to learn from. A label of one or two rows says little beyond their ids."""
+    return Vocabulary.learn(table, at_least=3)
+
+
+def as_matrix(links: Links, width: int) -> "csr_matrix":
+    from scipy.sparse import csr_matrix
+
+    parts = links.weights, links.rows.values, links.rows.starts
+    return csr_matrix(parts, shape=(len(links.rows), width))
+
+
+def as_links(matrix: "csr_matrix") -> Links:
+    return Links.of(Rows(matrix.indptr.astype(np.int64), matrix.indices), matrix.data)

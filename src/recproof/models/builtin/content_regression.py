@@ -1,0 +1,28 @@
+"""Ratings predicted from what the user and the item are."""
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from recproof.data.train import Train
+from recproof.models.attributes import item_table
+from recproof.models.builtin.fm import Fm
+from recproof.models.machine import Machine
+
+
+class ContentRegression(Fm):
+    """A Bayesian regression on the attributes of the user and the item, and on their products.
+
+    Each user also has coefficients of their own. Items have no id, so a new item is predicted
+    just as an old one is.
+    """
+
+    name: ClassVar[str] = "content-regression"
+    uses_item_ids: ClassVar[bool] = False
+
+    factors: int = Field(20, ge=1, le=128)
+    """The length of each feature's vector."""
+
+    def fit(self, train: Train) -> Machine:
+        item_table(train, self.name)
+        return super().fit(train)

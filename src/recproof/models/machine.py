@@ -1,0 +1,111 @@
+"""A fitted factorisation machine. Users are placed by their attributes and events, not stored."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from recproof.arrays import Floats
+from recproof.data.features import Vocabulary
+from recproof.data.history import History
+from recproof.data.rows import Rows
+from recproof.data.train import Request
+from recproof.models.attributes import as_matrix, user_table
+from recproof.models.factors import Factors, pair_products
+from recproof.models.gibbs import fold, moments
+from recproof.models.ranking import Links
+from recproof.models.signals import Scale, ratings, strengths
+from recproof.models.simd import zeros
+from recproof.threads import in_blocks, single_blas_thread
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+_BLOCK = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """The mean of some consecutive draws. Over more of them, the factors would turn and blur.
+
+    Attributes:
+        items: Each item's `[offset, vector]`.
+        doubts: The variance of each item's vector.
+        attributes: The parameters of the users' attributes.
+        prior: The mean of the parameters of a user's id.
+        penalty: Their precision, relative to the noise's.
+        background: The moments of one pair with no event.
+    """
+
+    items: Floats
+    doubts: Floats
+    attributes: Floats
+    prior: Floats
+    penalty: Floats
+    background: Floats
+
+    def users(self, features: "csr_matrix", events: Links, unseen: Floats) -> Floats:
+        """Each user's `[offset, vector]`, with their id's parameters solved from their events."""
+        known = fold(features, self.attributes)[..., None]
+        sums = moments(events, self.items, unseen, self.background)
+        gram, pull = sums[:, :-1, :-1], sums[:, :-1, -1:]
+        factors = np.arange(1, len(self.prior))
+        gram[:, factors, factors] += as_matrix(Links.of(events.rows), len(self.items)) @ self.doubts
+        # The id's factors also move the offset, through their products with the attributes'.
+        effect = np.tile(np.eye(len(self.prior)), (len(known), 1, 1))
+        effect[:, 0, 1:] = known[:, 1:, 0]
+        own = np.linalg.solve(
+            effect.mT @ gram @ effect + np.diag(self.penalty),
+            effect.mT @ (pull - gram @ known) + (self.penalty * self.prior)[:, None],
+        )
+        return np.asarray(known + effect @ own)[..., 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Machine(Factors):
+    """The stretches' vectors lie end to end, so one product gives their mean prediction.
+
+    An item's vector ends in its offset and a 1; a user's ends in a 1 and their offset.
+    """
+
+    stretches: list[Stretch]
+    vocabulary: Vocabulary
+    negatives: float
+
+    def targets(self, history: History) -> Links:
+        return strengths(history)
+
+    def user_vectors(self, request: Request) -> Floats:
+        features = self.vocabulary.matrix(user_table(request), len(request))
+        vectors, targets = zeros(len(request), self.factors + 2), self.targets(request.history)
+
+        def place(start: int, stop: int) -> None:
+            starts = targets.rows.starts[start : stop + 1]
+            own = slice(starts[0], starts[-1])
+            events = Links(Rows(starts - own.start, targets.rows.values[own]), targets.weights[own])
+            given = features[start:stop], events, self.negatives * events.rows.lengths
+            rows = np.stack([one.users(*given) for one in self.stretches], 1) / len(self.stretches)
+            vectors[start:stop, : self.factors] = rows[..., 1:].reshape(stop - start, -1)
+            vectors[start:stop, self.factors + 1] = sum(rows[..., 0].T)
+
+        with single_blas_thread():
+            in_blocks(place, len(request), _BLOCK)
+        vectors[:, self.factors] = 1
+        return vectors
+
+
+@dataclass(frozen=True, eq=False)
+class RatingMachine(Machine):
+    """An item outside the catalogue is rated as the catalogue's average one."""
+
+    scale: Scale
+
+    def targets(self, history: History) -> Links:
+        rated = ratings(history)
+        return rated.weighted(rated.weights - self.scale.mean)
+
+    def predict(self, request: Request, items: Rows) -> Floats:
+        users = self.user_vectors(request)
+        average = (users * self.item_vectors.mean(axis=0)).sum(axis=1).repeat(items.lengths)
+        products = pair_products(users, self.item_vectors, items)
+        return self.scale.clip(np.where(items.values >= 0, products, average))
