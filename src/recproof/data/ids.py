@@ -69,9 +69,14 @@ def _float_text(ids: pl.Series, where: str) -> pl.Series:
 
 def id_keys(ids: pl.Series, seed: int = 0) -> Keys:
     """A 64-bit hash of each id's text and the seed, the same in every process and release."""
-    text = np.frombuffer(ids.str.join("").cast(pl.Binary).item(), np.uint8)
+    if len(ids) < 100:  # as in serving, where each Polars expression costs more than the request
+        parts = [name.encode() for name in ids.to_list()]
+        text, lengths = b"".join(parts), np.array([len(part) for part in parts], np.int64)
+    else:
+        text = ids.str.join("").cast(pl.Binary).item()
+        lengths = ids.str.len_bytes().to_numpy().astype(np.int64)
     keys = np.empty(len(ids), np.uint64)
-    _hash_text(text, ids.str.len_bytes().to_numpy().astype(np.int64), np.uint64(seed), keys)
+    _hash_text(np.frombuffer(text, np.uint8), lengths, np.uint64(seed), keys)
     return keys
 
 
