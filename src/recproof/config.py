@@ -1,5 +1,6 @@
 """`recproof.toml`: the arguments of `evaluate`, and sections that other commands read."""
 
+import re
 import sys
 import tomllib
 from collections.abc import Collection, Mapping
@@ -15,7 +16,6 @@ from recproof.data.splits import SPLITS
 from recproof.errors import InputError, unknown
 from recproof.evaluation.plan import Plan
 from recproof.evaluation.rules import Rules
-from recproof.models import builtin
 
 FILE = "recproof.toml"
 _SECTIONS = ("log", "split", "models", "evaluate", "check", "release", "serve", "tune")
@@ -33,9 +33,9 @@ class Config:
         """Read a file and check its keys. Modules in its folder become importable."""
         config = cls(Path(file), _parse(Path(file)))
         _check_keys(config.sections, config.file)
-        log = config.section("log")
-        for key in {"path", "items", "users"} & set(log):
-            log[key] = config.path(str(log[key]))
+        for section in map(config.section, ("log", "split")):
+            for key in {"path", "items", "users", "test"} & set(section):
+                section[key] = config.path(str(section[key]))
         models = config.section("models")
         models.update({label: config._model(what) for label, what in models.items()})
         if (folder := str(config.file.parent.resolve())) not in sys.path:
@@ -87,12 +87,16 @@ class Config:
 
     def _model(self, what: Any, is_model: bool = True) -> Any:
         if isinstance(what, Mapping):
-            return {key: self._model(value, key == "model") for key, value in what.items()}
+            if "://" in str(what.get("model")):  # an endpoint's settings hold no paths
+                return what
+            return {
+                k: self._model(value, k in ("model", "base", "models")) for k, value in what.items()
+            }
         if isinstance(what, list):
-            return [self._model(value, False) for value in what]
-        if not isinstance(what, str) or what.partition(":")[0] in builtin.NAMES:
+            return [self._model(value, is_model) for value in what]
+        if not isinstance(what, str) or re.match(r"[\w.-]{2,}:", what):
             return what
-        is_path = what.endswith(SUFFIXES) or (is_model and ("/" in what or "*" in what))
+        is_path = what.lower().endswith(SUFFIXES) or (is_model and ("/" in what or "*" in what))
         return self.path(what) if is_path else what
 
 

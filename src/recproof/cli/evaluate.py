@@ -13,24 +13,27 @@ from recproof.data.reading.options import Reading
 from recproof.data.splits import SPLITS
 from recproof.evaluation.rules import Rules
 
+LogArgument = Annotated[
+    str, typer.Argument(help="A file, glob, folder or URL of events, or a TOML file.")
+]
+SplitName = Annotated[
+    str | None, typer.Option(help=f"One of: {', '.join(SPLITS)}. Default: `rolling`.")
+]
+
 
 @with_settings(split=list(SPLITS.values()), judging=Rules, reading=Reading)
 def command(
-    log: Annotated[
-        str, typer.Argument(help="A file, glob, folder or URL of events, or a TOML file.")
-    ] = FILE,
+    log: LogArgument = FILE,
     models: Annotated[
         list[str] | None,
         typer.Option(
             "--model",
             "-m",
-            help="`[label=]what`: `popular`, `als:factors=64`, `ours=lists.parquet` or "
-            "`mine=package.module:Class`. Repeats.",
+            help="`[label=]what`: `popular`, `als:factors=64`, `ours=lists.parquet`, "
+            "`mine=package.module:Class` or `live=http://host/path`. Repeats.",
         ),
     ] = None,
-    split: Annotated[
-        str | None, typer.Option(help=f"One of: {', '.join(SPLITS)}. Default: `rolling`.")
-    ] = None,
+    split: SplitName = None,
     metrics: Metrics = None,
     by: By = None,
     out: Out = None,

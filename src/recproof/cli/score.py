@@ -7,6 +7,7 @@ import typer
 import recproof
 from recproof.cli.flags import By, Json, Metrics, Out, show, with_settings
 from recproof.data.reading.options import Reading
+from recproof.data.reading.urls import redacted
 from recproof.evaluation.rules import Judging
 
 
@@ -33,7 +34,9 @@ def command(
     """
     from recproof.models.specs import split_label
 
-    lists = {label or path: path for label, path in map(split_label, [recs, *(models or ())])}
+    lists = {
+        label or redacted(path): path for label, path in map(split_label, [recs, *(models or ())])
+    }
     if len(lists) <= len(models or ()):
         raise recproof.InputError("Two files of lists share a label. Name each, as in new=b.csv.")
     result = recproof.score(

@@ -50,7 +50,7 @@ def from_database(typed: str, url: str, query: str | None) -> pl.DataFrame:
     if not query:
         raise InputError(
             f"{name} is a database, so it needs a query.\n"
-            f'Give --query "SELECT * FROM orders", or write the URL as {name}#orders.'
+            f"Put a table or a query after #, as in '{name}#orders'. For the log, --query does too."
         )
     sqlalchemy = import_extra("sqlalchemy", "sql")
     query = f"SELECT * FROM {query}" if re.fullmatch(r"[\w.]+", query) else query

@@ -22,6 +22,9 @@ def _known_encoding(name: str) -> str:
     return name
 
 
+Zone = Annotated[str, AfterValidator(_known_zone)]
+
+
 class Format(Settings):
     """Reading"""
 
@@ -70,5 +73,5 @@ class Reading(Format):
     """A table of user attributes."""
     missing: Annotated[tuple[str, ...], CommaSeparated] = ("NA", "NULL", "\\N")
     """What stands for no user, besides an empty cell."""
-    timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    timezone: Zone | None = None
     """The zone whose midnight ends a day. Times with no offset stand as written."""

@@ -30,7 +30,7 @@ def read_workbook(file: File, sheet: str | None) -> Source:
     if len(filled) > 1:
         raise InputError(
             f"{file.name} has several sheets: {', '.join(filled)}.\n"
-            f"Choose one with --sheet, or write the file as {file.name}#{filled[0]}."
+            f"Choose one, as in '{file.name}#{filled[0]}'. For the log, --sheet does so too."
         )
     grid = grids[filled[0]]
     rows = grid.head(HEAD_ROWS).fill_null("").rows()

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import polars as pl
+from pydantic import Field
 
 from recproof.data.calendar import midnight_after
 from recproof.data.codes import positions
@@ -38,9 +39,9 @@ class ListsFile(Frozen):
 
     name: ClassVar[str] = "lists"
 
-    lists: Any
+    lists: Any = Field(repr=False)
     """A path or a table."""
-    reading: Reading = Reading()
+    reading: Reading = Field(Reading(), repr=False)
     """The log's own settings, for the names of the id columns and the time zone."""
 
     @property
