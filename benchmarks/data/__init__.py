@@ -39,3 +39,10 @@ def _unpack() -> None:
                 if "genres" in table.columns:
                     table = table.with_columns(pl.col("genres").str.replace_all(" ", "|"))
                 table.write_parquet(work_file(f"ml-100k-{name}.parquet"))
+
+
+def stratified_by_item(events: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Microsoft Recommenders' split: a random 75% of each item's events train, and 25% test."""
+    shuffled = events.sample(fraction=1, shuffle=True, seed=seed)
+    trains = (pl.int_range(pl.len()) < (0.75 * pl.len()).round()).over("item")
+    return shuffled.filter(trains), shuffled.filter(~trains)

@@ -16,7 +16,7 @@ from recproof.models.base import Embeddings, Losses, Model
 from recproof.models.guards import require_memory
 from recproof.models.ranking import ItemVectors, Links, Picking, best_by_vectors
 from recproof.models.signals import held_out
-from recproof.models.simd import LANE, padded, zeros
+from recproof.models.simd import LANE, zeros
 from recproof.threads import kernel
 
 MAX_FACTORS = 2048
@@ -78,7 +78,9 @@ class Factors(ABC):
 
 def known_vectors(vectors: Floats, request: Request) -> Floats:
     """The rows of `vectors` for a request's users, with zeros for those that the window lacks."""
-    return padded(vectors[request.rows] * (request.rows >= 0)[:, None])
+    chosen = vectors[request.rows]
+    chosen[request.rows < 0] = 0
+    return chosen
 
 
 def drawn(random: np.random.Generator, pairs: Links, factors: int, spread: float) -> Floats:

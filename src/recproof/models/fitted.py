@@ -90,10 +90,9 @@ class Fitted:
             ids, live = self._visits.history(history, ids)
         if ids is None:
             ids = self._users.ids
-        attributes = None if self.people is None else self._attributes[self._people.places(ids)]
         return Request(
             self.train, pl.Series("user", ids, pl.String), self._users.places(ids), k,
-            self.exclude_seen, self.mask(blocked), attributes, live,
+            self.exclude_seen, self.mask(blocked), self._attributes_of(ids), live,
         )  # fmt: skip
 
     def lists(self, request: Request) -> Lists:
@@ -178,6 +177,12 @@ class Fitted:
         if not isinstance(fitted, cls):
             raise InputError(f"{folder} holds a {type(fitted).__name__}, not a fitted model.")
         return fitted
+
+    def _attributes_of(self, ids: list[str]) -> pl.DataFrame | None:
+        if self.people is None:
+            return None
+        places = self._people.places(ids)
+        return self._attributes.slice(places[0], 1) if len(ids) == 1 else self._attributes[places]
 
     def _able(self, ability: Any, task: str) -> Any:
         if not isinstance(self.recommender, ability):

@@ -133,7 +133,8 @@ def best_by_rows(picking: Picking, links: Links, matrix: Floats) -> Lists:
 
 def best_by_vectors(picking: Picking, users: Array, items: ItemVectors) -> Lists:
     """Lists by dot product, exactly. A user whose vector is all zeros gets an empty list."""
-    lists, users = picking.blank(), padded(users)
+    lists = picking.blank()
+    users = padded(users) if users.shape[1] % LANE else np.ascontiguousarray(users, np.float32)
     in_blocks(
         lambda start, stop: _pick_products(
             users[start:stop], items.items, items.vectors, items.norms, lanes(users),
@@ -152,7 +153,7 @@ def best_by_links(
     The product is never built, and items that no link reaches are left out.
     """
     lists, width = picking.blank(), len(picking.item_keys)
-    scales = np.ones(width) if scale is None else scale
+    scales = np.empty(0) if scale is None else scale
     in_blocks(
         lambda start, stop: _pick_linked(
             first.rows.starts[start : stop + 1], first.rows.values, first.weights,
@@ -176,6 +177,8 @@ def extend(lists: Lists, request: Request, order: Codes) -> Lists:
 
 def fill(lists: Lists, request: Request) -> Lists:
     """Fill empty slots by popularity, as production systems do."""
+    if EMPTY not in lists.items[:, -1]:
+        return lists
     return extend(lists, request, request.train.bestsellers)
 
 
@@ -315,7 +318,7 @@ def _pick_linked(
         heap.clear(best, best_scores)
         for visit in range(count):
             target = touched[visit]
-            score = totals[target] * scales[target]
+            score = totals[target] * scales[target] if len(scales) else totals[target]
             totals[target], reached[target] = 0, 0
             if score >= floor and stamps[target] < row:
                 floor = heap.offer(best, best_scores, np.int64(target), score, keys[row], item_keys)

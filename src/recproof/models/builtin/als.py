@@ -1,6 +1,7 @@
 """Matrix factorisation by alternating least squares."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -12,7 +13,14 @@ from recproof.data.train import Request, Train
 from recproof.errors import InputError, unknown
 from recproof.models.base import Losses, Range, Space
 from recproof.models.builtin.bias import Bias
-from recproof.models.factors import MAX_EPOCHS, Factorisation, Factors, drawn, pair_products
+from recproof.models.factors import (
+    MAX_EPOCHS,
+    Factorisation,
+    Factors,
+    drawn,
+    known_vectors,
+    pair_products,
+)
 from recproof.models.least_squares import AFRESH, ROUGHLY, Equations, eigenbasis, rotate, solve
 from recproof.models.ranking import Links
 from recproof.models.rating_factors import RatingFactors, Ridge
@@ -29,10 +37,20 @@ class Preferences(Factors):
 
     gram: Floats
     model: "Als"
+    train: Train
 
     def user_vectors(self, request: Request) -> Floats:
-        vectors = zeros(len(request), self.factors)
-        equations = self.model.equations(self.model.confidences(request.history))
+        if request.live_history is None and len(request) == 1:  # a server asks again and again
+            return known_vectors(self._everyone, request)
+        return self._solved(request.history)
+
+    @cached_property
+    def _everyone(self) -> Floats:
+        return self._solved(self.train.history)
+
+    def _solved(self, history: History) -> Floats:
+        vectors = zeros(len(history), self.factors)
+        equations = self.model.equations(self.model.confidences(history))
         solve(vectors, equations, self.item_vectors, self.gram, AFRESH)
         return vectors
 
@@ -98,7 +116,7 @@ class Als(Factorisation):
                 (1 - pair_products(users, items, held.rows)) ** 2, weights=1 + held.weights
             )
             losses.add(self, loss / total, missed)
-        return Preferences(items, self.factors, losses, self._align(items), self)
+        return Preferences(items, self.factors, losses, self._align(items), self, train)
 
     def _fit_ratings(self, train: Train) -> RatingFactors:
         rated, held = self.hold_out(train, training_ratings(train, self.spec))
