@@ -1,16 +1,23 @@
-"""Inverting a large symmetric positive definite matrix in place.
+"""Inverting a large symmetric positive definite float32 matrix in place.
 
 LAPACK's threaded inverse rounds differently for each number of threads. Here the tiles are fixed,
 and each is one single-threaded product. The method is the sweep operator (Goodnight, 1979), a
 block at a time, on the lower triangle alone.
 """
 
+import ctypes
+from typing import Any
+
 import numpy as np
+from numba.extending import get_cython_function_address
 
 from recproof.arrays import Floats
 from recproof.threads import in_parallel, single_blas_thread
 
-_TILE = 512
+_TILE = 256
+_SGEMM = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 13)(
+    get_cython_function_address("scipy.linalg.cython_blas", "sgemm")
+)
 
 
 def invert(matrix: Floats) -> None:
@@ -29,19 +36,36 @@ def invert(matrix: Floats) -> None:
 
 
 def _sweep(matrix: Floats, pivot: slice, tiles: list[slice]) -> None:
-    root = np.linalg.inv(np.linalg.cholesky(matrix[pivot, pivot])).T
+    root = np.linalg.inv(np.linalg.cholesky(matrix[pivot, pivot]))
+    inverse = root.T @ root
     cross = np.concatenate([matrix[pivot, : pivot.start].T, matrix[pivot.start :, pivot]])
-    in_parallel(lambda rows: np.matmul(cross[rows].copy(), root, out=cross[rows]), tiles)
+    cross = np.ascontiguousarray(cross)
 
     def update(rows: slice) -> None:
-        if rows == pivot:
-            matrix[pivot, pivot] = -root @ root.T
-            return
-        for columns in (slice(min(pivot.start, rows.start)), slice(pivot.stop, rows.start), rows):
-            matrix[rows, columns] -= cross[rows] @ cross[columns].T
+        solved = cross[rows] @ inverse
+        for columns in (slice(min(pivot.start, rows.stop)), slice(pivot.stop, rows.stop)):
+            _subtract_product(matrix[rows, columns], solved, cross[columns])
         if rows.start > pivot.start:
-            matrix[rows, pivot] = cross[rows] @ root.T
+            matrix[rows, pivot] = solved
         else:
-            matrix[pivot, rows] = root @ cross[rows].T
+            matrix[pivot, rows] = solved.T
 
-    in_parallel(update, tiles[::-1])
+    in_parallel(update, [rows for rows in reversed(tiles) if rows != pivot])
+    matrix[pivot, pivot] = -inverse
+
+
+def _subtract_product(target: Floats, left: Floats, right: Floats) -> None:
+    """`target -= left @ right.T`. NumPy would go through a copy, and SciPy would hold the GIL."""
+
+    def whole(number: int) -> Any:
+        return ctypes.byref(ctypes.c_int(number))
+
+    def laid_out(array: Floats) -> tuple[int, Any]:
+        return array.ctypes.data, whole(array.strides[0] // array.itemsize)
+
+    if target.size:  # BLAS goes by columns, so it sees each of the three transposed
+        _SGEMM(
+            b"T", b"N", whole(len(right)), whole(len(left)), whole(left.shape[1]),
+            ctypes.byref(ctypes.c_float(-1)), *laid_out(right), *laid_out(left),
+            ctypes.byref(ctypes.c_float(1)), *laid_out(target),
+        )  # fmt: skip
