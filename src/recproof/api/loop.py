@@ -1,0 +1,44 @@
+"""`recproof.loop`."""
+
+from pathlib import Path
+from typing import Any
+
+from recproof.api.progress import progress_bar
+from recproof.api.runs import Folder, save
+from recproof.api.simulate import simulate
+from recproof.closed_loop.loop import Loop, run
+from recproof.closed_loop.world import Looping
+from recproof.data.shop import Shop
+from recproof.display import printable
+from recproof.models.specs import labelled_models
+from recproof.store.runs import check_writable
+
+_MODELS = ("popular", "item-knn")
+
+
+def loop(
+    models: Any = None,
+    *,
+    shop: Shop | None = None,
+    out: Folder | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> Loop:
+    """Let models run a generated shop, and watch what their own lists teach them.
+
+    Args:
+        models: As for `evaluate`. The first is the baseline of the true effects.
+        shop: One from `simulate`. By default, a small one with a month of history.
+        out: A folder for the saved run and its `report.html`.
+        progress: Show a progress bar on stderr.
+        **settings: `rounds`, `k`, `repeats` and `seed`.
+    """
+    looping, labelled = Looping(**settings), labelled_models(models or _MODELS)
+    if out is not None:
+        check_writable(Path(out))
+    shop = shop or simulate(events=10_000, days=30, seed=looping.seed)
+    with progress_bar(looping.rounds * len(labelled), progress) as advance:
+        result = run(shop, labelled, looping, lambda label: advance(printable(label)))
+    if out is not None:
+        save(result, out)
+    return result

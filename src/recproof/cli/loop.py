@@ -1,0 +1,32 @@
+"""`recproof loop`."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated, Any
+
+import typer
+
+from recproof.api.loop import loop
+from recproof.cli.flags import Json, Out, show, with_settings
+from recproof.closed_loop.world import Looping
+
+
+@with_settings(simulation=Looping)
+def command(
+    models: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model", "-m", help="As for `evaluate`. Repeats; the first is the baseline."
+        ),
+    ] = None,
+    out: Out = None,
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Let models run a generated shop, retraining on what their own lists lead to.
+
+    Example: `recproof loop -m popular -m item-knn --out loop`
+    """
+    with redirect_stdout(sys.stderr):  # a model that prints must not spoil the JSON
+        result = loop(models, out=out, progress=True, **settings)
+    show(result, as_json, out)

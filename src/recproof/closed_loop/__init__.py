@@ -1,0 +1,1 @@
+"""Recommend, let a generated shop's customers react, retrain, and repeat."""

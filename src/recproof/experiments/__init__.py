@@ -1,0 +1,1 @@
+"""Online experiments: assignment, planning, analysis, and estimates before launch."""

@@ -1,0 +1,183 @@
+"""One metric, compared between independent arms."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import fdtrc, stdtrit
+
+from recproof.arrays import Array, Floats
+from recproof.experiments.permutation import Permuted
+from recproof.statistics.clustered import CONFIDENCE, Estimate, Moments
+from recproof.statistics.sequential import always_valid, single_look_level
+
+Row = dict[str, Any]
+SMALL_ARM = 30
+# At this skewness of the difference, one tail of Welch's test holds 3.3% in place of 2.5%.
+MOST_SKEW = 0.1
+_FIGURES = ("difference", "low", "high", "error", "p_value", "lift", "lift_low", "lift_high")
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One arm's units: their values, and for a ratio of sums, their denominators."""
+
+    tops: Array
+    bottoms: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.tops)
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments.of([self.tops] if self.bottoms is None else [self.tops, self.bottoms])
+
+    @cached_property
+    def level(self) -> Estimate:
+        if not len(self):
+            return Estimate(math.nan, math.nan, math.nan)
+        return self.moments.estimate(lambda m: m[0] if self.bottoms is None else m[0] / m[1])
+
+    @property
+    def weights(self) -> Array:
+        return np.ones(len(self)) if self.bottoms is None else self.bottoms
+
+    @property
+    def each(self) -> Array:
+        """Each unit's own value, where it has one."""
+        if self.bottoms is None:
+            return self.tops
+        if self.bottoms.all():
+            return np.asarray(self.tops / self.bottoms)
+        return np.asarray(self.tops[self.bottoms != 0] / self.bottoms[self.bottoms != 0])
+
+    @property
+    def informative(self) -> int:
+        return len(self) if self.bottoms is None else int(np.count_nonzero(self.bottoms))
+
+    @property
+    def fault(self) -> str | None:
+        """Why it can't be compared."""
+        if not len(self):
+            return "no unit has a value"
+        if math.isnan(self.level.value):
+            return "the denominator is 0"
+        return "only one unit has a value" if self.informative < 2 else None
+
+
+def with_cuped(samples: Mapping[str, Sample], earlier: Mapping[str, Floats]) -> dict[str, Sample]:
+    """Take out what covariates predict (Deng et al., 2013), by one slope for all the arms."""
+    covariates = np.concatenate(list(earlier.values()))
+    tops, bottoms = _pooled(list(samples.values()))
+    if not bottoms.sum():
+        return dict(samples)
+    known = ~np.isnan(covariates)
+    means = np.nansum(covariates, axis=0) / np.maximum(known.sum(axis=0), 1)
+    centred = np.where(known, covariates - means, 0)
+    gaps = tops - bottoms * (tops.sum() / bottoms.sum())
+    adjusted = tops - centred @ np.linalg.lstsq(centred, gaps)[0]
+    parts = np.split(adjusted, np.cumsum([len(one) for one in samples.values()])[:-1])
+    return {
+        arm: Sample(part, one.bottoms)
+        for (arm, one), part in zip(samples.items(), parts, strict=True)
+    }
+
+
+def contrast(variant: Sample, control: Sample, test: str, clock: float | None) -> Row:
+    """The difference and the lift. With a `clock`, intervals and p-values are always valid."""
+    ours, theirs = variant.level, control.level
+    difference = welch(ours, theirs)
+    row: Row = dict.fromkeys([*_FIGURES, "test", "reason"]) | {"difference": difference.value}
+    row["lift"] = difference.value / abs(theirs.value) if theirs.value else None
+    if reason := variant.fault or control.fault:
+        return row | {"reason": reason}
+    if not difference.error:
+        return row | {"reason": "every unit in each arm has the same value"}
+    level = single_look_level(1 - CONFIDENCE, clock) if clock else 1 - CONFIDENCE
+    if test == "auto":
+        test = "permutation" if _needs_resampling(variant, control) else "welch"
+    if test == "permutation":
+        permuted = Permuted.of(*_pooled([variant, control]), len(variant))
+        p_value = permuted.p_value(difference.value / difference.error)
+        least, most = permuted.limits(level)
+    else:
+        p_value, most = difference.p_value(), -float(stdtrit(difference.freedom, level / 2))
+        least = -most
+    if test == "mann-whitney":
+        from scipy.stats import mannwhitneyu
+
+        wins, p_value = map(float, mannwhitneyu(variant.each, control.each))
+        row["superiority"] = wins / variant.informative / control.informative
+    return row | {
+        "low": difference.value - most * difference.error,
+        "high": difference.value - least * difference.error,
+        "error": difference.error,
+        "p_value": always_valid(p_value, clock) if clock else p_value,
+        "lift_low": _fieller(ours, theirs, most),
+        "lift_high": _fieller(ours, theirs, least),
+        "test": test,
+    }
+
+
+def welch(ours: Estimate, theirs: Estimate) -> Estimate:
+    """The difference of independent estimates, with Satterthwaite's degrees of freedom."""
+    error = math.hypot(ours.error, theirs.error)
+    if not error > 0:
+        return Estimate(ours.value - theirs.value, error, math.nan)
+    freedom = 1 / sum((one.error / error) ** 4 / one.freedom for one in (ours, theirs))
+    return Estimate(ours.value - theirs.value, error, freedom)
+
+
+def omnibus(samples: Sequence[Sample], tests: set[str], clock: float | None) -> Row:
+    """Whether any arms differ: Welch's ANOVA (1951), or Kruskal-Wallis for ranks."""
+    row = {"test": "welch-anova", "statistic": None, "p_value": None, "reason": None}
+    if any(one.fault or not one.level.error for one in samples):
+        return row | {"reason": "an arm has no spread"}
+    if "permutation" in tests:
+        return row | {"reason": "the arms are too small or too skewed for it"}
+    if "mann-whitney" in tests:
+        from scipy.stats import kruskal
+
+        row["test"] = "kruskal-wallis"
+        statistic, p_value = map(float, kruskal(*(one.each for one in samples)))
+    else:
+        values, errors, freedom = np.array([list(vars(one.level).values()) for one in samples]).T
+        weights, arms = errors**-2, len(samples)
+        between = weights @ (values - np.average(values, weights=weights)) ** 2 / (arms - 1)
+        doubt = ((1 - weights / weights.sum()) ** 2 / freedom).sum() / (arms**2 - 1)
+        statistic = float(between / (1 + 2 * (arms - 2) * doubt))
+        p_value = float(fdtrc(arms - 1, 1 / (3 * doubt), statistic))
+    p_value = always_valid(p_value, clock) if clock else p_value
+    return row | {"statistic": statistic, "p_value": p_value}
+
+
+def _needs_resampling(variant: Sample, control: Sample) -> bool:
+    if min(variant.informative, control.informative) < SMALL_ARM:
+        return True
+    count = len(variant) + len(control)
+    imbalance = abs(len(variant) - len(control)) / math.sqrt(len(variant) * len(control) * count)
+    if imbalance * math.sqrt(count) <= MOST_SKEW:  # no values have a skewness above that root
+        return False
+    tops, bottoms = _pooled([variant, control])
+    gaps = tops - bottoms * (tops.sum() / bottoms.sum())
+    squares = gaps * gaps
+    return bool(imbalance * abs((squares * gaps).mean()) > MOST_SKEW * squares.mean() ** 1.5)
+
+
+def _pooled(samples: Sequence[Sample]) -> tuple[Floats, Floats]:
+    tops = np.concatenate([one.tops for one in samples], dtype=np.float64)
+    return tops, np.concatenate([one.weights for one in samples], dtype=np.float64)
+
+
+def _fieller(ours: Estimate, theirs: Estimate, t: float) -> float | None:
+    """The lift at which the t statistic would be `t` (Fieller, 1954), so that the lift's
+    interval holds 0 just when the difference's does. None unless the control is clear of 0."""
+    room = theirs.value**2 - (t * theirs.error) ** 2
+    if not room > 0:
+        return None
+    sign = math.copysign(1, theirs.value)
+    reach = t * math.sqrt((ours.value * theirs.error) ** 2 + room * ours.error**2)
+    return (sign * ours.value * theirs.value - reach) / room - sign

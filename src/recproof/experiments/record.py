@@ -1,0 +1,97 @@
+"""What the results of experiments, plans and simulations have in common."""
+
+import copy
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import polars as pl
+
+from recproof.display import MISSING, Summary, counted, number, tally
+from recproof.finding import Finding
+from recproof.store.runs import save_run
+
+
+@dataclass(eq=False, repr=False)
+class Recorded:
+    """A result that is plain data: a `record` ready for JSON, and perhaps some `tables`."""
+
+    kind: ClassVar[str]
+    record: dict[str, Any]
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.record = _finite({"kind": self.kind, **self.record})
+
+    def summary(self) -> Summary:
+        """The result in words and tables."""
+        raise NotImplementedError
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [Finding(**one) for one in self.record["findings"]]
+
+    @property
+    def withheld(self) -> bool:
+        """Whether a check failed, so that there is no verdict. The command then exits with 1."""
+        return any(finding.status == "fail" for finding in self.findings)
+
+    @property
+    def notes(self) -> list[tuple[str, str]]:
+        """The findings, as labelled lines."""
+        return [(f.status.capitalize(), f"{f.message} {f.remedy}".strip()) for f in self.findings]
+
+    def table(self) -> pl.DataFrame:
+        """The figures, one to a row."""
+        return self._frame("metrics")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything that the summary and the report show, ready for JSON."""
+        return copy.deepcopy(self.record)
+
+    def save(self, folder: str | os.PathLike[str], pages: Mapping[str, str] | None = None) -> None:
+        """Save the run, and any `pages` by file name. `recproof.load` opens it again."""
+        save_run(Path(folder), self.record, self.tables, pages or {})
+
+    def __repr__(self) -> str:
+        return self.summary().text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().html()
+
+    def _frame(self, part: str, by: str | None = None) -> pl.DataFrame:
+        rows = [row for row in self.to_dict()[part] if next(iter(row["slice"]), None) == by]
+        return pl.DataFrame([row.pop("slice") | row for row in rows], infer_schema_length=None)
+
+
+def rows_used(source: Mapping[str, Any], when: str = "") -> str:
+    """What became of the source's rows."""
+    used = f"{source['used']:,} of {counted(source['rows'], 'row')} used from {source['source']}"
+    return f"{used}{when}.{tally('Set aside', source['set_aside'])}"
+
+
+def between(row: Mapping[str, Any], signs: bool = False) -> str:
+    """A row's interval, as `0.1016 to 0.1087`."""
+    if row["low"] is None or row["high"] is None:
+        return MISSING
+    size = max(abs(row["low"]), abs(row["high"]))
+    return " to ".join((signed if signs else number)(row[end], size) for end in ("low", "high"))
+
+
+def signed(value: float | None, like: float | None = None) -> str:
+    """A difference, with its sign."""
+    return f"{'+' if value is not None and value >= 0 else ''}{number(value, like)}"
+
+
+def _finite(value: Any) -> Any:
+    """`value` with null for whatever could not be worked out."""
+    if isinstance(value, dict):
+        return {key: _finite(one) for key, one in value.items()}
+    if isinstance(value, list):
+        return [_finite(one) for one in value]
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    return value
