@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that `recproof --help` doesn't wait for Polars and Numba.
 _HOMES = {
     "Check": "checks.base",
+    "Endpoint": "models.outside.endpoint",
     "Finding": "finding",
     "Fitted": "models.fitted",
     "InputError": "errors",
@@ -24,6 +25,7 @@ _HOMES = {
     "read": "api.read",
     "score": "api.score",
     "simulate": "api.simulate",
+    "tune": "api.tune",
 }
 __all__ = list(_HOMES)
 
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from recproof.api.runs import load as load
     from recproof.api.score import score as score
     from recproof.api.simulate import simulate as simulate
+    from recproof.api.tune import tune as tune
     from recproof.checks.base import Check as Check
     from recproof.data.log import Log as Log
     from recproof.data.splits import Rolling as Rolling
@@ -43,6 +46,7 @@ if TYPE_CHECKING:
     from recproof.finding import Finding as Finding
     from recproof.metrics import metric as metric
     from recproof.models.fitted import Fitted as Fitted
+    from recproof.models.outside.endpoint import Endpoint as Endpoint
     from recproof.models.outside.files import ListsFile as ListsFile
     from recproof.result.result import Result as Result
 else:

@@ -41,7 +41,7 @@ class Settings(BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some settings changed."""
-        given = {name: getattr(self, name) for name in self.model_fields_set}
+        given = {name.rstrip("_"): getattr(self, name) for name in self.model_fields_set}
         return type(self)(**given | changes)
 
 
@@ -49,11 +49,13 @@ def _explain(kind: type[Settings], error: ValidationError) -> InputError:
     problem = error.errors()[0]
     name = str(problem["loc"][0]) if problem["loc"] else ""
     if problem["type"] == "extra_forbidden":
-        return unknown("setting", name, kind.model_fields)
+        return unknown("setting", name, (one.rstrip("_") for one in kind.model_fields))
     if problem["type"] == "missing":
         return InputError(f"The setting '{name}' is required.")
     reason = problem["msg"].removeprefix("Value error, ")
-    return InputError(f"Bad {name} {problem['input']!r}: {reason}" if name else reason)
+    # A model's spec is safe to show, where its fields may hold a password.
+    given = getattr(problem["input"], "spec", problem["input"])
+    return InputError(f"Bad {name} {given!r:.200}: {reason}" if name else reason)
 
 
 def route(values: Mapping[str, Any], *kinds: type[Settings]) -> list[dict[str, Any]]:

@@ -17,6 +17,7 @@ COMMANDS = {
     "score": "Judge lists that already exist.",
     "report": "Make one HTML file from a saved run.",
     "check": "Run the checks of a gate file, and pass or block.",
+    "tune": "Search for a model's best settings.",
 }
 
 

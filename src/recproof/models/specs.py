@@ -9,11 +9,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from recproof.errors import InputError, blamed_on, unknown
+from recproof.data.reading.urls import redacted
+from recproof.errors import InputError, blamed_on, examples, unknown
 from recproof.models import builtin
 from recproof.models.base import Model
+from recproof.models.outside.endpoint import Endpoint
 from recproof.models.outside.files import ListsFile
 from recproof.models.outside.python import PythonModel
+from recproof.models.wrappers import WRAPPERS
 
 _LABELLED = re.compile(r"([^=:]+)=(.+)", re.DOTALL)
 _IMPORTED = re.compile(r"([\w.]+):(\w+)(?::(.*))?")
@@ -28,7 +31,7 @@ def labelled_models(given: Any) -> dict[str, Model]:
     for what in [given] if single or not isinstance(given, Iterable) else given:
         label, what = split_label(what) if isinstance(what, str) else (None, what)
         model = as_model(what)
-        label = label or (what if isinstance(what, str) else model.spec)
+        label = label or (redacted(what) if isinstance(what, str) else model.spec)
         if label in models:
             raise InputError(f"Two models are labelled '{label}'. Name one, as in other={label}.")
         models[label] = model
@@ -44,11 +47,13 @@ def split_label(text: str) -> tuple[str | None, str]:
 
 
 def as_model(what: Any) -> Model:
-    """The model that a spec, a path, a table of lists or a Python object stands for."""
+    """The model that a spec, a mapping of settings, lists or a Python object stands for."""
     if isinstance(what, Model):
         return what
     if isinstance(what, str):
         return _parse(what)
+    if isinstance(what, Mapping):
+        return _from_table(what)
     if hasattr(what, "fit"):
         return PythonModel(template=what)
     if isinstance(what, os.PathLike) or hasattr(what, "columns"):
@@ -56,32 +61,106 @@ def as_model(what: Any) -> Model:
     raise InputError(f"{what!r:.80} is not a model: it has no fit method.")
 
 
+def model_kinds() -> list[str]:
+    """The names of the built-in models and the wrappers."""
+    return [*builtin.NAMES, *WRAPPERS]
+
+
 def _parse(text: str) -> Model:
     name, _, settings = text.partition(":")
-    if name in builtin.NAMES:
-        return builtin.model_class(name)(**parse_settings(settings))
+    if name in model_kinds():
+        return _named(name, parse_settings(settings))
+    if name in ("http", "https") or text.startswith("${"):
+        url, _, settings = text.partition("#")
+        return Endpoint(url=url, **parse_settings(settings))
     if imported := _IMPORTED.fullmatch(text):
-        arguments = {key: _literal(value) for key, value in parse_settings(imported[3]).items()}
-        return PythonModel(
-            template=_load(imported[1], imported[2]), arguments=arguments, typed=text
-        )
+        arguments = {key: literal(value) for key, value in parse_settings(imported[3]).items()}
+        template = _load(imported[1], imported[2])
+        return PythonModel(template=template, arguments=arguments, typed=text)
     if os.path.exists(text) or re.search(r"[./\\*]", name):
         return ListsFile(lists=text)
-    raise unknown("model", name, builtin.NAMES)
+    raise unknown("model", name, model_kinds())
+
+
+def _from_table(table: Mapping[str, Any]) -> Model:
+    """From `{"model": "als", "factors": 64}`, as TOML gives it."""
+    settings = dict(table)
+    if "model" not in settings:
+        raise InputError(f'Say which model {examples(settings)} are for, as in model = "als".')
+    what = settings.pop("model")
+    if isinstance(what, str) and what in model_kinds():
+        return _named(what, settings)
+    return with_settings(as_model(what), settings)
+
+
+def with_settings(model: Model, settings: Mapping[str, Any]) -> Model:
+    """A model with some settings changed. `base.factors` reaches inside a wrapper."""
+    if not settings:
+        return model
+    if isinstance(model, PythonModel):
+        arguments = model.arguments | dict(settings)
+        written = ",".join(
+            f"{name}={json.dumps(one, default=str)}" for name, one in arguments.items()
+        )
+        name = ":".join(model.spec.split(":")[:2])
+        return model.replace(arguments=arguments, typed=f"{name}:{written}")
+    own = {name: value for name, value in settings.items() if not name.startswith("base.")}
+    if inner := {
+        name.removeprefix("base."): settings[name] for name in settings if name not in own
+    }:
+        if not hasattr(model, "base"):
+            raise InputError(f"{model.spec} has no base model to take {', '.join(inner)}.")
+        own["base"] = with_settings(model.base, inner)
+    return model.replace(**own)
+
+
+def _named(name: str, settings: dict[str, Any]) -> Model:
+    if name not in WRAPPERS:
+        return builtin.model_class(name)(**settings)
+    for key in ("models", "weights"):
+        if isinstance(settings.get(key), str):
+            settings[key] = [_unbracketed(part) for part in _split(settings[key], "+")]
+    if isinstance(settings.get("events"), str):
+        settings["events"] = parse_settings(settings["events"])
+    if "base" in settings:
+        settings["base"] = as_model(settings["base"])
+    if isinstance(settings.get("models"), list | tuple):
+        settings["models"] = [as_model(what) for what in settings["models"]]
+    return WRAPPERS[name](**settings)
 
 
 def parse_settings(text: str | None) -> dict[str, str]:
-    """`factors=64,sweeps=15` as a mapping."""
+    """`factors=64,sweeps=15` as a mapping. Brackets keep a value's own commas to itself."""
     settings = {}
-    for part in text.split(",") if text else ():
+    for part in _split(text, ",") if text else ():
         name, equals, value = part.partition("=")
         if not equals:
             raise InputError(f"Can't read the setting '{part}'. Write it as name=value.")
-        settings[name.strip()] = value.strip()
+        name = name.strip()
+        settings[name] = value.strip() if name == "models" else _unbracketed(value)
     return settings
 
 
-def _literal(text: str) -> Any:
+def _split(text: str, separator: str) -> list[str]:
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character in "([") - (character in ")]")
+        if character == separator and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    if depth:
+        raise InputError(f"The brackets in '{text}' don't pair up.")
+    return parts
+
+
+def _unbracketed(text: str) -> str:
+    text = text.strip()
+    return text[1:-1] if text.startswith("(") and text.endswith(")") else text
+
+
+def literal(text: str) -> Any:
+    """A number or other JSON value, or else the text itself."""
     try:
         return json.loads(text)
     except ValueError:

@@ -1,0 +1,109 @@
+"""A model that gives each segment the rival that served it best."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from recproof.data.calendar import DAY, Days, days, midnight_before
+from recproof.data.lists import Lists
+from recproof.data.log import Log
+from recproof.data.splits import Rolling
+from recproof.data.train import Request, Train
+from recproof.errors import InputError
+from recproof.evaluation.backtest import backtest
+from recproof.evaluation.plan import Plan
+from recproof.evaluation.rules import Judging, Rules
+from recproof.evaluation.segments import SEGMENTS, segments_of
+from recproof.metrics import choose
+from recproof.models.base import Recommender
+from recproof.models.wrappers import WRAPPERS
+from recproof.models.wrappers.base import Parts, Wrapper
+from recproof.settings import route
+
+
+@dataclass(frozen=True, eq=False)
+class Switched:
+    """`winners` holds each segment's place in `models`."""
+
+    models: list[Recommender]
+    winners: list[int]
+    segments: list[int]
+    segment_count: str
+
+    def recommend(self, request: Request) -> Lists:
+        rules = Judging.model_construct(segments=self.segments, segment_count=self.segment_count)
+        chosen = np.array(self.winners)[segments_of(request, rules).to_physical().to_numpy()]
+        items = Lists.blank(len(request), request.k).items
+        for place, model in enumerate(self.models):
+            if len(users := np.flatnonzero(chosen == place)):
+                items[users] = model.recommend(request.take(users)).items
+        return Lists(items)
+
+
+class Switch(Wrapper):
+    """Gives each segment the model that won it on earlier folds.
+
+    Those folds lie wholly inside the training window, so the choice sees no future. A tie, or a
+    segment with nobody in it, goes to the first model.
+    """
+
+    name: ClassVar[str] = "switch"
+
+    models: Parts
+    """The rivals."""
+    metric: str = "ndcg@10"
+    """What decides the winner."""
+    folds: int = Field(2, ge=1, le=100)
+    """How many earlier folds to judge on. Their horizons don't overlap."""
+    horizon: Days | None = None
+    """The length of each. By default, together they take the last third of the window."""
+
+    def fit(self, train: Train) -> Switched:
+        for_split, for_rules = route(train.judging, Rolling, Rules)
+        rules = Rules(**for_rules, baseline="0", seed=train.seed)
+        log = Log(
+            train.coded,
+            train.user_ids,
+            train.item_ids,
+            train.users,
+            train.items,
+            "the training window",
+        )
+        rivals = {str(place): model for place, model in enumerate(self.models)}
+        split = self._earlier_folds(log, train).replace(**for_split)
+        result = backtest(Plan.of(log, rivals, split, rules), choose(self.metric))
+        better = 1 if result.measures[0].higher_is_better else -1
+        rows = [row for row in result.rows("segment") if row["value"] is not None]
+        best_first = sorted(rows, key=lambda row: -better * row["value"])
+        by_segment = {row["slice"]["segment"]: row["model"] for row in reversed(best_first)}
+        winners = [by_segment.get(segment, "0") for segment in SEGMENTS.categories]
+        needed = sorted(set(winners))
+        return Switched(
+            [rivals[label].fit(train) for label in needed],
+            [needed.index(label) for label in winners],
+            list(rules.segments),
+            rules.segment_count,
+        )
+
+    def _earlier_folds(self, log: Log, train: Train) -> Rolling:
+        if not log.has("time"):
+            raise InputError("switch needs times. Name their column with --time.")
+        end = midnight_before(train.cutoff or log.end)
+        span = end - midnight_before(log.first)
+        horizon = (
+            days(self.horizon) if self.horizon else max(span // DAY // (3 * self.folds), 1) * DAY
+        )
+        if span <= self.folds * horizon:
+            raise InputError(
+                f"switch has {span.days} days of training data, too few for {self.folds} folds of "
+                f"{horizon.days}d.\nLengthen --train, or give switch fewer folds."
+            )
+        length, step = f"{(span - self.folds * horizon).days}d", f"{horizon.days}d"
+        return Rolling(
+            train=length, horizon=step, every=step, folds=self.folds, until=end.isoformat()
+        )
+
+
+WRAPPERS[Switch.name] = Switch

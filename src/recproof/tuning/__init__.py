@@ -1,0 +1,1 @@
+"""Searching for a model's best settings, on folds that are never reported."""

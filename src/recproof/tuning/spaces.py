@@ -1,0 +1,52 @@
+"""Which settings are searched, and over which values."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from recproof.errors import InputError
+from recproof.models.base import Model, Range, Space
+from recproof.models.specs import literal, parse_settings, with_settings
+
+_RANGE = re.compile(r"(.+?)\.\.(.+?)(:log)?")
+
+
+def search_space(model: Model, given: Any = None) -> Space:
+    """The given space, or the model's own less the settings that the user fixed."""
+    if given is not None and not isinstance(given, str | Mapping):
+        raise InputError("Give the space as text, or as a mapping of each setting to its values.")
+    named = parse_settings(given) if isinstance(given, str) else given
+    space = (
+        {name: _values(name, values) for name, values in named.items()} if named else _own(model)
+    )
+    if not space:
+        raise InputError(
+            f"{model.spec} has no settings left to tune.\nName some, as in --space depth=1..8."
+        )
+    for name, values in space.items():  # a misspelt name or a bad value is refused now
+        for value in (values.low, values.high) if isinstance(values, Range) else values:
+            with_settings(model, {name: value})
+    return space
+
+
+def _own(model: Model) -> Space:
+    fixed = {name.rstrip("_") for name in model.model_fields_set}
+    space = {name: values for name, values in model.space.items() if name not in fixed}
+    if isinstance(base := getattr(model, "base", None), Model):
+        space |= {f"base.{name}": values for name, values in _own(base).items()}
+    return space
+
+
+def _values(name: str, given: Any) -> Range | list[Any]:
+    if isinstance(given, list | tuple) and given:
+        return list(given)
+    span = _RANGE.fullmatch(str(given))
+    if span is None:
+        return [literal(choice) for choice in str(given).split("+")]
+    low, high, log = literal(span[1]), literal(span[2]), bool(span[3])
+    numbers = isinstance(low, int | float) and isinstance(high, int | float)
+    if not numbers or not low < high or (log and low <= 0):
+        raise InputError(
+            f"Bad range for {name}: '{given}'. Write low..high, with low above 0 for :log."
+        )
+    return Range(low, high, log)

@@ -1,0 +1,109 @@
+"""The outcome of a search."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from recproof.display import Table, counted, labelled, number
+from recproof.errors import InputError
+from recproof.store.runs import RECORD, load_run, save_run
+
+_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One try. `settings` is empty for the model as given. `error` says why one has no value."""
+
+    settings: dict[str, Any]
+    spec: str
+    value: float | None
+    seconds: float
+    error: str | None = None
+
+
+@dataclass(eq=False, repr=False)
+class Tuned:
+    """A search's trials. Their values chose the winner, so they flatter it: report a backtest.
+
+    Attributes:
+        search: What was searched, on which data and folds. A resumed search must match it.
+        trials: In the order tried.
+    """
+
+    search: dict[str, Any]
+    trials: list[Trial]
+
+    @property
+    def ranked(self) -> list[Trial]:
+        """The trials that have a value, best first."""
+        better = 1 if self.search["higher_is_better"] else -1
+        valued = [trial for trial in self.trials if trial.value is not None]
+        return sorted(valued, key=lambda trial: -better * (trial.value or 0))
+
+    @property
+    def best(self) -> str:
+        """The winning model, as a spec to give to `evaluate` or `-m`."""
+        return self.ranked[0].spec
+
+    def table(self) -> pl.DataFrame:
+        """One row per trial: its settings, value, seconds and any error."""
+        rows = [
+            {"trial": place, **dict.fromkeys(self.search["space"]), **trial.settings}
+            | {"value": trial.value, "seconds": trial.seconds, "error": trial.error}
+            for place, trial in enumerate(self.trials, 1)
+        ]
+        return pl.DataFrame(rows, infer_schema_length=None, strict=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, ready for JSON."""
+        best = self.best if self.ranked else None
+        return {"kind": "tuning", "best": best, **asdict(self)}
+
+    def save(self, folder: str | os.PathLike[str], pages: Mapping[str, str] | None = None) -> None:
+        """Save the search, and any `pages` by file name."""
+        save_run(Path(folder), self.to_dict(), {"tuning": self.table()}, pages or {})
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        """From what `to_dict` gave."""
+        return cls(record["search"], [Trial(**trial) for trial in record["trials"]])
+
+    @classmethod
+    def resumed(cls, search: dict[str, Any], folder: Path | None) -> Self:
+        """The search saved in `folder`, or a new one."""
+        if folder is None or not (folder / RECORD).exists():
+            return cls(search, [])
+        record = load_run(folder)[0]
+        if record.get("search") != search:
+            changed = [key for key in search if record.get("search", {}).get(key) != search[key]]
+            held = f"a search with another {changed[0]}" if "search" in record else "a run"
+            raise InputError(
+                f"{folder} holds {held}, so it can't be resumed. Choose another --out."
+            )
+        return cls.from_record(record)
+
+    def __repr__(self) -> str:
+        names, given = list(self.search["space"]), self.trials[0]
+        rows = [
+            [*(_short(trial.settings.get(name, "as given")) for name in names), number(trial.value)]
+            for trial in self.ranked[:_SHOWN]
+        ]
+        failed = len(self.trials) - len(self.ranked)
+        tried = f"{counted(len(self.trials), 'trial')} of {self.search['model']}"
+        lines = [
+            labelled("Tuned on", self.search["description"]),
+            labelled("Search", f"{tried}, of which {failed} failed." if failed else f"{tried}."),
+            f"\n{Table([*names, self.search['metric']], rows, labels=0).text()}\n",
+            labelled("Best", self.best),
+            labelled("", f"{number(self.ranked[0].value)} against {number(given.value)} as given."),
+        ]
+        return "\n".join(lines)
+
+
+def _short(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
