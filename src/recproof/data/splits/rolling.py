@@ -1,6 +1,7 @@
 """The rolling backtest: train, recommend, see what followed, and move on a day."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
@@ -31,8 +32,12 @@ class Rolling(Split):
     """The number of folds."""
     until: Moment | None = None
     """Where the log ends. By default, its last day is left out as partial."""
+    expanding: bool = False
+    """Train on all that came before each cutoff. `--train` is then the least that will do."""
+    refit: Days | None = None
+    """Refit only this often. In between, the last models answer from users' newer history."""
 
-    def plan(self, log: Log) -> list[Fold]:
+    def plan(self, log: Log, seed: int = 0) -> list[Fold]:
         start, end = self._span(log)
         steps = (self.folds - 1) * days(self.every).days
         needed = days(self.train).days + steps + days(self.horizon).days
@@ -45,7 +50,14 @@ class Rolling(Split):
             )
         last = end - days(self.horizon)
         cutoffs = [last - back * days(self.every) for back in reversed(range(self.folds))]
-        return [self._fold(log, cutoff) for cutoff in cutoffs]
+        folds = [self._fold(log, cutoff) for cutoff in cutoffs]
+        if self.refit is None:
+            return folds
+        cycle = -(-days(self.refit) // days(self.every))
+        return [
+            replace(fold, fitted_on=folds[place - place % cycle]) if place % cycle else fold
+            for place, fold in enumerate(folds)
+        ]
 
     def plan_at(self, log: Log, cutoffs: Sequence[datetime]) -> list[Fold]:
         """Folds at those of the given cutoffs that the log has room for."""
@@ -65,24 +77,23 @@ class Rolling(Split):
 
     def describe(self, folds: list[Fold]) -> str:
         cutoffs = f"cutoffs {folds[0].name} to {folds[-1].name}"
+        history = "all earlier days" if self.expanding else self.train
+        refit = f", refit every {self.refit}" * any(fold.fitted_on for fold in folds)
         return (
             f"Rolling backtest, {counted(len(folds), 'fold')} "
             f"({cutoffs if len(folds) > 1 else f'cutoff {folds[0].name}'}): "
-            f"train on {self.train}, judge on the next {self.horizon}."
+            f"train on {history}{refit}, judge on the next {self.horizon}."
         )
 
     def _span(self, log: Log) -> tuple[datetime, datetime]:
-        if not log.has("time"):
-            raise InputError(
-                f"{log.source} has no column that looks like the time, and a backtest needs one.\n"
-                "Name the column with --time."
-            )
+        self._require_time(log)
         end = midnight_before(on_clock(self.until, log.timezone)) if self.until else log.end
         return midnight_before(log.first), end
 
     def _fold(self, log: Log, cutoff: datetime) -> Fold:
         end = cutoff + days(self.horizon)
-        train, test = log.between(cutoff - days(self.train), cutoff), log.between(cutoff, end)
+        start = log.first if self.expanding else cutoff - days(self.train)
+        train, test = log.between(start, cutoff), log.between(cutoff, end)
         return Fold(f"{cutoff:%Y-%m-%d}", train, test, cutoff, end)
 
     def _flags_that_fit(self, span: timedelta) -> str:

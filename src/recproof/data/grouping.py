@@ -1,0 +1,103 @@
+"""From an attribute to groups: labels stand as they are, and numbers and dates go into bins."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from recproof.arrays import Ints
+from recproof.errors import InputError
+
+MAX_SLICES = 10_000
+UNKNOWN = "(unknown)"
+Slice = dict[str, str]
+_BINS = 5
+_FEW_VALUES = 12
+_WITH_EDGES = re.compile(r"(.+):((?:-?\d+(?:\.\d+)?,?)+)")
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The groups that `name` asks for: `country`, `age` in fifths, or `age:25,40` cut there."""
+
+    name: str
+    column: str
+    edges: pl.Series | None = None
+
+    @classmethod
+    def of(cls, name: str, table: pl.DataFrame | None) -> Self | None:
+        """`None` if `table` has no such column. Bins are set once, from the whole of `table`."""
+        if table is None:
+            return None
+        if name in table.columns:
+            return cls(name, name, _fifths(table[name]))
+        match = _WITH_EDGES.fullmatch(name)
+        if match is None or match[1] not in table.columns:
+            return None
+        if not table[match[1]].dtype.is_numeric():
+            raise InputError(f"Can't cut {match[1]} at {match[2]}: it does not hold numbers.")
+        edges = sorted({float(edge) for edge in match[2].split(",") if edge})
+        return cls(name, match[1], pl.Series(edges))
+
+    def labels(self, table: pl.DataFrame) -> pl.Series:
+        """The group of each row; a list of them where the attribute has several values."""
+        values = table[self.column].alias(self.name)
+        if self.edges is None:
+            return values
+        edges = [_shown(edge) for edge in self.edges]
+        middle = (f"{low} to under {high}" for low, high in pairwise(edges))
+        names = [f"under {edges[0]}", *middle, f"{edges[-1]} and over"]
+        values = _comparable(values)
+        places = np.searchsorted(self.edges.to_numpy(), values.to_numpy(), side="right")
+        labels = pl.Series(self.name, names, pl.Enum(names)).gather(places)
+        return labels.set(values.is_null(), None)
+
+
+def crossed(by: str, known: Collection[str] = ()) -> list[str]:
+    """The names in `country+segment`. One of `known` is a single name, whatever it holds."""
+    return [by] if by in known else list(dict.fromkeys(name.strip() for name in by.split("+")))
+
+
+def slices_of(labels: pl.DataFrame) -> Iterator[tuple[Slice, Ints]]:
+    """Each combination of labels with its rows. A list of labels puts its row in several."""
+    names, row = labels.columns, "row of the slice"
+    labels = labels.with_row_index(row)
+    for name in names:
+        if labels[name].dtype == pl.List:
+            labels = labels.with_columns(pl.col(name).list.unique())
+            labels = labels.explode(name, empty_as_null=True)
+    groups = labels.group_by(names).agg(row)
+    if len(groups) > MAX_SLICES:
+        raise InputError(
+            f"Slicing by {', '.join(names)} gives {len(groups):,} slices, and the limit is "
+            f"{MAX_SLICES:,}. Group its values first."
+        )
+    groups = groups.sort(names, nulls_last=True)
+    for values, rows in zip(groups.select(names).iter_rows(), groups[row], strict=True):
+        texts = (UNKNOWN if value is None else _shown(value) for value in values)
+        yield dict(zip(names, texts, strict=True)), rows.to_numpy()
+
+
+def _fifths(values: pl.Series) -> pl.Series | None:
+    if not (values.dtype.is_numeric() or values.dtype in (pl.Date, pl.Datetime)):
+        return None
+    values = _comparable(values).drop_nulls().sort()
+    if values.n_unique() <= _FEW_VALUES:
+        return None
+    edges = values.gather(np.arange(1, _BINS) * len(values) // _BINS)
+    above = values.filter(values > values[0])
+    return edges.clip(lower_bound=above[0]).unique().sort()
+
+
+def _comparable(values: pl.Series) -> pl.Series:
+    if values.dtype.is_temporal():
+        return values.cast(pl.Date)
+    return values.cast(pl.Float64).fill_nan(None)
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value)

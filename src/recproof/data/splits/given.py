@@ -1,0 +1,95 @@
+"""The user's own training and test tables."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from recproof.data.codes import positions
+from recproof.data.ids import id_keys
+from recproof.data.log import Log
+from recproof.data.splits.base import Fold, Split
+from recproof.data.splits.by_row import holding_out
+from recproof.errors import InputError, examples
+from recproof.finding import Finding
+
+HELD_OUT = "held out"
+
+
+class Given(Split):
+    """Train on the log, and judge on another table of events."""
+
+    name: ClassVar[str] = "given"
+
+    test: Any = Field(exclude=True)
+    """Your own held-out events. The log is then all for training."""
+
+    def plan(self, log: Log, seed: int = 0) -> list[Fold]:
+        """`log` comes from `joined`."""
+        return [holding_out(log, np.flatnonzero(log.coded[HELD_OUT].to_numpy()), self.name)]
+
+    def describe(self, folds: list[Fold]) -> str:
+        return "Training and test tables as given."
+
+    def findings(self, log: Log, folds: list[Fold]) -> list[Finding]:
+        """Also whether test rows were copied into the training table."""
+        roles = [role for role in ("user", "item", "time", "rating", "event") if log.has(role)]
+        rows = log.coded.select(roles).hash_rows().to_numpy()
+        found = super().findings(log, folds)
+        if copies := int(np.isin(rows[folds[0].test], rows[folds[0].train]).sum()):
+            message = f"{copies:,} of the test rows are also in the training table."
+            remedy = "Unless they are true repeats, take them out of it."
+            found.append(Finding("shared-rows", "warn", message, observed=copies, remedy=remedy))
+        return found
+
+
+def joined(train: Log, test: Log) -> Log:
+    """One log of both, with the rows of `test` marked. The attributes are those of `train`."""
+    for role in ("time", "rating", "event"):
+        if train.has(role) != test.has(role):
+            raise InputError(
+                f"Only one of {train.source} and {test.source} has a {role} column.\n"
+                "Give both tables the same columns."
+            )
+    if (positions(test.item_ids, train.item_ids) < 0).all():
+        raise InputError(
+            f"None of the items in {test.source} appears in {train.source}.\n"
+            f"  One has: {examples(test.item_ids)}    the other has: {examples(train.item_ids)}\n"
+            "Export the same item ids in both."
+        )
+    user_ids, users = _united(train.user_ids, test.user_ids, train.users)
+    item_ids, items = _united(train.item_ids, test.item_ids, train.items)
+
+    def recoded(log: Log, held_out: bool) -> pl.DataFrame:
+        return log.coded.with_columns(
+            pl.selectors.by_name("event", require_all=False).cast(pl.String),
+            pl.lit(held_out).alias(HELD_OUT),
+            user=positions(log.user_ids, user_ids)[log.coded["user"].to_numpy()],
+            item=positions(log.item_ids, item_ids)[log.coded["item"].to_numpy()],
+        )
+
+    coded = pl.concat([recoded(train, False), recoded(test, True)], how="diagonal_relaxed")
+    if train.has("event"):
+        coded = coded.cast({"event": pl.Enum(coded["event"].drop_nulls().unique().sort())})
+    return replace(
+        train,
+        coded=coded.sort("time", maintain_order=True) if train.has("time") else coded.rechunk(),
+        user_ids=user_ids,
+        item_ids=item_ids,
+        users=users,
+        items=items,
+        source=f"{train.source} and {test.source}",
+        set_aside=dict(Counter(train.set_aside) + Counter(test.set_aside)),
+    )
+
+
+def _united(
+    ours: pl.Series, theirs: pl.Series, attributes: pl.DataFrame | None
+) -> tuple[pl.Series, pl.DataFrame | None]:
+    ids = pl.concat([ours, theirs.filter(positions(theirs, ours) < 0)])
+    ids = ids.gather(np.argsort(id_keys(ids)))
+    rows = pl.Series(positions(ids, ours)).replace(-1, None)
+    return ids, None if attributes is None else attributes.select(pl.all().gather(rows))
