@@ -6,9 +6,11 @@ from typing import Any
 
 from recproof.api.progress import progress_bar
 from recproof.api.runs import Folder, save
+from recproof.data.log import Log
 from recproof.data.reading.events import read_log
 from recproof.data.reading.options import Reading
-from recproof.data.splits import SPLITS, Split
+from recproof.data.splits import SPLITS, Given, Split
+from recproof.data.splits.given import joined
 from recproof.display import printable
 from recproof.errors import InputError, unknown
 from recproof.evaluation.backtest import Attempt, Watcher, backtest
@@ -57,8 +59,10 @@ def evaluate(
     return result
 
 
-def make_plan(log: Any, models: Any, split: Split | str, settings: dict[str, Any]) -> Plan:
-    """Check every setting before the log is read, since reading may take a while."""
+def settle(split: Split | str, settings: dict[str, Any]) -> tuple[Reading, Split, Rules]:
+    """Share out and check the settings. A `test` table needs no --split."""
+    if split == "rolling" and "test" in settings:
+        split = Given.name
     if not isinstance(split, Split) and split not in SPLITS:
         raise unknown("split", str(split), SPLITS)
     kind = type(split) if isinstance(split, Split) else SPLITS[split]
@@ -66,15 +70,32 @@ def make_plan(log: Any, models: Any, split: Split | str, settings: dict[str, Any
         if any(name in other.model_fields for other in SPLITS.values()):
             raise InputError(f"The {kind.name} split has no setting '{name}'.")
     for_reading, for_split, for_rules = route(settings, Reading, kind, Rules)
-    reading, rules = Reading(**for_reading), Rules(**for_rules)
     split = split.replace(**for_split) if isinstance(split, Split) else kind(**for_split)
+    return Reading(**for_reading), split, Rules(**for_rules)
+
+
+def make_plan(log: Any, models: Any, split: Split | str, settings: dict[str, Any]) -> Plan:
+    """Check every setting before the log is read, since reading may take a while."""
+    reading, split, rules = settle(split, settings)
     labelled = {} if models is None else labelled_models(models)
     log = read_log(log, reading)
-    like_log = Reading(user=log.columns["user"], item=log.columns["item"], timezone=log.timezone)
+    like_log = _like(log, reading)
+    if isinstance(split, Given):
+        log = joined(
+            log, split.test if isinstance(split.test, Log) else read_log(split.test, like_log)
+        )
     for label, model in labelled.items():
         if isinstance(model, ListsFile) and "reading" not in model.model_fields_set:
             labelled[label] = model.replace(reading=like_log)
     return Plan.of(log, labelled, split, rules)
+
+
+def _like(log: Log, reading: Reading) -> Reading:
+    """How to read another table whose format and column names are the log's."""
+    ids = {role: log.columns.get(role) for role in ("user", "item")}
+    return reading.beside().model_copy(
+        update=ids | {"timezone": log.timezone, "items": None, "users": None}
+    )
 
 
 def run_plan(

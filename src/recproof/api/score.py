@@ -13,6 +13,7 @@ from recproof.data.reading.attributes import read_attributes
 from recproof.data.reading.events import read_log
 from recproof.data.reading.lists import read_lists, read_truth
 from recproof.data.reading.options import Reading
+from recproof.data.reading.urls import redacted
 from recproof.data.relevance import Relevance
 from recproof.data.train import Train, cut_window
 from recproof.evaluation.rules import Judging
@@ -76,7 +77,7 @@ def _by_label(recs: Any) -> Mapping[str, Any]:
 
     if isinstance(recs, Mapping) and recs and all(map(is_table, recs.values())):
         return recs
-    return {os.fspath(recs) if isinstance(recs, str | os.PathLike) else "recs": recs}
+    return {redacted(os.fspath(recs)) if isinstance(recs, str | os.PathLike) else "recs": recs}
 
 
 def _training_side(history: Any, reading: Reading, seed: int) -> Train:

@@ -1,9 +1,9 @@
 """All that a model may know: one training window, its catalogue, and requests for lists."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -33,6 +33,7 @@ class Train:
         makes_seen: Which events make their item seen; `None` for all of them.
         cutoff: Where the window ends, for splits that go by time.
         seed: The seed for every tie and random draw.
+        judging: The keyword arguments of `evaluate` that would judge as this run does.
     """
 
     coded: pl.DataFrame
@@ -43,6 +44,7 @@ class Train:
     makes_seen: Bools | None = None
     cutoff: datetime | None = None
     seed: int = 0
+    judging: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def without_events(cls, item_ids: pl.Series, items: pl.DataFrame | None, seed: int) -> Self:
@@ -104,6 +106,7 @@ class Request:
         blocked: Catalogue items that are ruled out for everyone.
         attributes: The users' attributes, for known and unknown users alike.
         live_history: Events to go by in place of those in `train`, such as a session so far.
+        exclusions: Each user's ruled-out catalogue codes, in place of the seen items.
     """
 
     train: Train
@@ -114,6 +117,7 @@ class Request:
     blocked: Bools | None = None
     attributes: pl.DataFrame | None = None
     live_history: History | None = None
+    exclusions: Rows | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -128,6 +132,8 @@ class Request:
     @cached_property
     def excluded(self) -> Rows:
         """The catalogue codes that each user must not be shown, `blocked` aside."""
+        if self.exclusions is not None:
+            return self.exclusions
         return self.history.seen if self.exclude_seen else Rows.empty(len(self))
 
     @cached_property
@@ -143,6 +149,7 @@ class Request:
             rows=self.rows[users],
             attributes=None if self.attributes is None else self.attributes[users],
             live_history=None if self.live_history is None else self.live_history.take(users),
+            exclusions=None if self.exclusions is None else self.exclusions.take(users),
         )
 
 

@@ -59,6 +59,8 @@ class Examiner:
         train, user_map, item_map = cut_window(
             log, fold.train, self.relevance, fold.cutoff, self.rules.seed
         )
+        judging = self.rules.model_dump(include={"relevant", "segments", "segment_count"})
+        train.judging.update(judging, repeats="exclude" if self.exclude_seen else "allow")
         if train.coded.is_empty():
             raise InputError(
                 f"The fold {fold.name} has no events to train on: {log.source} has a gap there.\n"

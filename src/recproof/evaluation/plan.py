@@ -57,7 +57,9 @@ class Plan:
     def protocol(self) -> dict[str, Any]:
         """The settings as they were used, with a description."""
         first, last = self.folds[0], self.folds[-1]
-        period = first.cutoff and last.end and [first.name, f"{last.end - DAY:%Y-%m-%d}"]
+        period = (
+            first.cutoff and last.end and [f"{first.cutoff:%Y-%m-%d}", f"{last.end - DAY:%Y-%m-%d}"]
+        )
         repeats = f"Repeats are {'excluded' if self.exclude_seen else 'allowed'}"
         if self.split.repeats == "auto":
             repeats += f" ({self.repeat_share:.1%} of the first window's events repeat)"
@@ -98,7 +100,8 @@ def _folds(
     """A model that can't be refitted sets the folds for all."""
     frozen = [model for model in models.values() if isinstance(model, Frozen)]
     if not frozen:
-        return split.plan(log), []
+        folds = split.plan(log, rules.seed)
+        return folds, split.findings(log, folds)
     if not isinstance(split, Rolling):
         raise InputError(
             f"{frozen[0].spec} can't be refitted, so --split {split.name} would judge it on rows "

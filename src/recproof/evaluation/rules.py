@@ -27,6 +27,8 @@ class Judging(Settings):
     """What is counted in the training window to place a user in a segment."""
     seed: int = Field(0, ge=0, lt=2**63)
     """The seed for ties and random draws."""
+    user_data: bool = True
+    """Keep user-level data in the saved run and its report: ids, sampled lists, per-user sums."""
 
 
 class Rules(Judging):

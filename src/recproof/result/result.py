@@ -37,6 +37,7 @@ class Result:
         reasons: Why a figure is undefined, by metric and then model.
         findings: What the run, or a check, had to say.
         tables: `sums` by user and `users`' attributes, which later slices are made from.
+        decision: A gate's: pass, fail or inconclusive.
     """
 
     protocol: dict[str, Any]
@@ -51,6 +52,7 @@ class Result:
     reasons: dict[str, dict[str, str]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    decision: str | None = None
 
     def table(self, by: By = None) -> pl.DataFrame:
         """One row per model, metric and slice: value, low, high and n.
@@ -108,6 +110,8 @@ class Result:
     @property
     def verdicts(self) -> list[Verdict]:
         """Whether each candidate beats the baseline on the first metric."""
+        if not self.candidates:
+            return []
         overall = self.figures()[0]
         return decide(overall, self.candidates, str(self.baseline), self.protocol["min_lift"])
 
@@ -126,6 +130,12 @@ class Result:
             "daily": self.rows("day") if "day" in kept else [],
             "cold": self.rows("cold") if "cold" in kept else [],
             "findings": [asdict(finding) for finding in self.findings],
+            "measures": [asdict(measure) for measure in self.measures],
+            **{
+                name: self.tables.get(name, pl.DataFrame()).to_dicts()
+                for name in ("losses", "drift")
+            },
+            "decision": self.decision,
         }
 
     def save(self, folder: str | os.PathLike[str], pages: Mapping[str, str] | None = None) -> None:
@@ -156,7 +166,12 @@ class Result:
         return summary.as_html(self.to_dict())
 
     def _labels(self, name: str) -> pl.Series:
-        sums, users = self.tables.get("sums", pl.DataFrame()), self.tables.get("users")
+        if "sums" not in self.tables:
+            raise InputError(
+                f"This run kept no user-level data, so it can't be sliced by {name} now.\n"
+                f"Run it again with --by {name}."
+            )
+        sums, users = self.tables["sums"], self.tables.get("users")
         own = [c for c in sums.columns if c not in ("user", "n") and not c.startswith("sum ")]
         if name in own:
             return sums[name]

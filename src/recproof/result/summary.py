@@ -1,10 +1,9 @@
 """A result in words and tables, for the terminal and for notebooks."""
 
-import html
 from collections.abc import Iterator
 from typing import Any
 
-from recproof.display import MISSING, Table, counted, labelled, number, percent, printable
+from recproof.display import MISSING, Summary, Table, counted, number, percent, tally, with_interval
 from recproof.result.figures import Row
 from recproof.result.verdict import Verdict
 
@@ -13,22 +12,12 @@ Record = dict[str, Any]
 
 def as_text(record: Record) -> str:
     """The protocol, the population, the tables, then the verdict."""
-    head = "\n".join(labelled(*line) for line in preamble(record))
-    tail = "\n".join(labelled(*line) for line in conclusions(record))
-    body = [f"{printable(title)}\n{table.text()}" for title, table in tables(record)]
-    return "\n\n".join(part for part in (head, *body, tail) if part)
+    return Summary(preamble(record), tables(record), conclusions(record)).text()
 
 
 def as_html(record: Record) -> str:
     """The same, for a notebook."""
-
-    def paragraphs(lines: Iterator[tuple[str, str]]) -> str:
-        return "".join(f"<p><b>{label}</b> {html.escape(text)}</p>" for label, text in lines)
-
-    body = "".join(
-        f"<h4>{html.escape(title)}</h4>{table.html()}" for title, table in tables(record)
-    )
-    return paragraphs(preamble(record)) + body + paragraphs(conclusions(record))
+    return Summary(preamble(record), tables(record), conclusions(record)).html()
 
 
 def preamble(record: Record) -> Iterator[tuple[str, str]]:
@@ -36,15 +25,17 @@ def preamble(record: Record) -> Iterator[tuple[str, str]]:
     protocol, source, population = record["protocol"], record["input"], record["population"]
     yield "Protocol", protocol["description"]
     used = f"{source['used']:,} of {counted(source['rows'], 'row')} used from {source['source']}."
-    yield "Input", used + _counts("Set aside", source["set_aside"])
+    yield "Input", used + tally("Set aside", source["set_aside"])
+    if not population:
+        return
     scored = counted(population["users"], "user")
     if population["n"] != population["users"]:
         scored = f"{counted(population['n'], 'user-day')} from {scored}"
     yield (
         "Population",
         f"{scored}, with {counted(population['relevant'], 'relevant item')}."
-        + _counts("Left out", population["left_out"])
-        + _counts("Counted as misses", population["misses"]),
+        + tally("Left out", population["left_out"])
+        + tally("Counted as misses", population["misses"]),
     )
 
 
@@ -63,10 +54,14 @@ def conclusions(record: Record) -> Iterator[tuple[str, str]]:
         yield "Undefined", f"{metric}: {reason}."
     for finding in record["findings"]:
         yield finding["status"].capitalize(), f"{finding['message']} {finding['remedy']}".strip()
+    if record["decision"]:
+        yield "Gate", record["decision"]
 
 
 def tables(record: Record) -> Iterator[tuple[str, Table]]:
     """The overall figures, then the deciding metric in each family of slices."""
+    if not record["metrics"]:
+        return
     yield "Overall (95% interval, clustered by user)", _overall(record)
     deciding = record["metrics"][0]["metric"]
     if any(row["value"] for row in record["filling"] if row["metric"] != f"unfilled {deciding}"):
@@ -74,14 +69,6 @@ def tables(record: Record) -> Iterator[tuple[str, Table]]:
     for names in dict.fromkeys(tuple(row["slice"]) for row in record["metrics"] if row["slice"]):
         note = " (* differs from the baseline, after correction)" if record["comparisons"] else ""
         yield f"{deciding} by {' and '.join(names)}{note}", _sliced(record, names, deciding)
-
-
-def with_interval(row: Row) -> str:
-    """`0.1016 ±0.0071`. An interval that was cut at a bound shows its longer side."""
-    if row["low"] is None:
-        return number(row["value"])
-    margin = max(row["high"] - row["value"], row["value"] - row["low"])
-    return f"{number(row['value'])} ±{number(margin, like=row['value'])}"
 
 
 def _overall(record: Record) -> Table:
@@ -132,8 +119,3 @@ def _lift(change: Row) -> str:
 
 def _of(rows: list[Row], names: tuple[str, ...]) -> list[Row]:
     return [row for row in rows if tuple(row["slice"]) == names]
-
-
-def _counts(title: str, counts: dict[str, int]) -> str:
-    parts = [f"{reason} {count:,}" for reason, count in counts.items() if count]
-    return f" {title}: {'; '.join(parts)}." if parts else ""

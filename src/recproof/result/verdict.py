@@ -54,8 +54,8 @@ def decide(
         outcome: Outcome = "inconclusive"
         if p_value is not None and p_value < 1 - CONFIDENCE:
             ahead = better * row["difference"] > 0
-            enough = row["lift"] is None or better * row["lift"] > min_lift
-            outcome = "beats" if ahead and enough else "does not beat"
+            enough = ahead if row["lift"] is None else better * row["lift"] > min_lift
+            outcome = "beats" if enough else "does not beat"
         lifts = row["lift"], row["lift_low"], row["lift_high"]
         verdicts.append(Verdict(row["model"], baseline, row["metric"], outcome, *lifts))
     return verdicts

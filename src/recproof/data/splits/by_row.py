@@ -61,7 +61,7 @@ class PerUser(Split):
         return [holding_out(log, events.values[_last(events, counts)], self.name)]
 
     def describe(self, folds: list[Fold]) -> str:
-        return f"Per-user split: a random {100 * self.test_share:g}% of each user's events is held out."
+        return f"A random {100 * self.test_share:g}% of each user's events is held out."
 
 
 class Last(Split):

@@ -43,7 +43,11 @@ class Time(Split):
         moment: datetime = log.coded["time"][len(log) - held_out]
         # In a log of a few days, going back to midnight would hold out far more than was asked.
         midnight = midnight_before(moment)
-        return midnight if log.between(midnight, moment).start >= 0.9 * (len(log) - held_out) else moment
+        return (
+            midnight
+            if log.between(midnight, moment).start >= 0.9 * (len(log) - held_out)
+            else moment
+        )
 
 
 class NextItem(Time):

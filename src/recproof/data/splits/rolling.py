@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field
 
@@ -39,14 +39,16 @@ class Rolling(Split):
 
     def plan(self, log: Log, seed: int = 0) -> list[Fold]:
         start, end = self._span(log)
-        steps = (self.folds - 1) * days(self.every).days
-        needed = days(self.train).days + steps + days(self.horizon).days
-        if needed > (whole := max((end - start).days, 0)):
+        if self._needed > (whole := max((end - start).days, 0)):
+            fit = self.fitting(log)
+            flags = f"--train {fit.train} --horizon {fit.horizon} " * (
+                fit.train != self.train or fit.horizon != self.horizon
+            )
             raise InputError(
                 f"{log.source} is too short: it has {counted(whole, 'whole day')}"
                 f" from {start:%Y-%m-%d}, and --train {self.train} --horizon {self.horizon} "
-                f"--folds {self.folds} --every {self.every} needs {needed:,}.\n"
-                + self._flags_that_fit(end - start)
+                f"--folds {self.folds} --every {self.every} needs {self._needed:,}.\n"
+                f"Try {flags}--folds {fit.folds}."
             )
         last = end - days(self.horizon)
         cutoffs = [last - back * days(self.every) for back in reversed(range(self.folds))]
@@ -58,6 +60,22 @@ class Rolling(Split):
             replace(fold, fitted_on=folds[place - place % cycle]) if place % cycle else fold
             for place, fold in enumerate(folds)
         ]
+
+    def fitting(self, log: Log) -> Self:
+        """The same split if the log has room for it, and otherwise a shorter one."""
+        start, end = self._span(log)
+        span, every = end - start, days(self.every)
+        if (spare := span - days(self.train) - days(self.horizon)) >= timedelta(0):
+            return self.replace(folds=min(self.folds, spare // every + 1))
+        if span < 2 * DAY:
+            raise InputError(
+                f"{log.source} is too short: a backtest needs at least two whole days.\n"
+                "Try --split time."
+            )
+        horizon = max(1, min(days(self.horizon).days, span.days // 5))
+        folds = max(1, min(self.folds, span.days // 5 // every.days))
+        train = span.days - horizon - (folds - 1) * every.days
+        return self.replace(train=train, horizon=horizon, folds=folds)
 
     def plan_at(self, log: Log, cutoffs: Sequence[datetime]) -> list[Fold]:
         """Folds at those of the given cutoffs that the log has room for."""
@@ -96,13 +114,6 @@ class Rolling(Split):
         train, test = log.between(start, cutoff), log.between(cutoff, end)
         return Fold(f"{cutoff:%Y-%m-%d}", train, test, cutoff, end)
 
-    def _flags_that_fit(self, span: timedelta) -> str:
-        spare = span - days(self.train) - days(self.horizon)
-        if spare >= timedelta(0):
-            return f"Try --folds {spare // days(self.every) + 1}."
-        if span < 2 * DAY:
-            return "A backtest needs at least two whole days."
-        horizon = max(1, min(days(self.horizon).days, span.days // 5))
-        folds = max(1, min(self.folds, span.days // 5 // days(self.every).days))
-        train = span.days - horizon - (folds - 1) * days(self.every).days
-        return f"Try --train {train}d --horizon {horizon}d --folds {folds}."
+    @property
+    def _needed(self) -> int:
+        return (days(self.train) + (self.folds - 1) * days(self.every) + days(self.horizon)).days
