@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from recproof.arrays import Array, Codes, Ints
+from recproof.data.codes import pieces
 from recproof.data.ids import encode_ids, id_keys, pair_keys
 from recproof.data.lists import EMPTY
 from recproof.data.rows import Rows
@@ -38,10 +39,9 @@ class Rankings:
         by_rank = "rank" in table.columns
         # Negating a float keeps ranks and scores to one compiled signature, lowest first.
         order = table["rank"] if by_rank else -table["score"].cast(pl.Float64)
-        keys = order.cast(pl.Float64).to_numpy()
-        lengths: Ints = np.zeros(len(user_ids), np.int64)
-        if not _in_order(users, keys, lengths):
-            rows = Rows.group(users, len(user_ids))
+        lengths = _lengths_if_in_order(users, len(user_ids), order)
+        if lengths is None:
+            rows, keys = Rows.group(users, len(user_ids)), order.cast(pl.Float64).to_numpy()
             tied = _sort_rows(rows, keys)
             if len(tied) and by_rank:
                 raise _shared_rank(table, int(tied[0]), source)
@@ -119,16 +119,27 @@ def _sort_rows(rows: Rows, keys: Array, ties: Array | None = None) -> Ints:
     return tied[tied >= 0]
 
 
+def _lengths_if_in_order(users: Codes, count: int, order: pl.Series) -> Ints | None:
+    """Each user's number of rows, unless the table needs sorting. Most exports don't."""
+    starts, start, last_key = np.full(count + 1, len(users)), 0, 0.0
+    for piece in pieces(order):
+        keys = piece.cast(pl.Float64).to_numpy()
+        if not _in_order(users, keys, start, last_key, starts):
+            return None
+        start, last_key = start + len(keys), keys[-1]
+    return np.diff(starts)
+
+
 @kernel
-def _in_order(users: Array, keys: Array, lengths: Array) -> bool:
-    """Count each user's rows, unless the table needs sorting. Most exports don't."""
-    first = 0
-    for row in range(1, len(users) + 1):
-        if row == len(users) or users[row] > users[row - 1]:
-            lengths[users[first]] = row - first
-            first = row
-        elif users[row] < users[row - 1] or keys[row] <= keys[row - 1]:
+def _in_order(users: Array, keys: Array, start: int, last_key: float, starts: Array) -> bool:
+    last_user = users[start - 1] if start else -1
+    for place in range(len(keys)):
+        user = users[np.uint64(start + place)]
+        if user > last_user:
+            starts[user] = start + place
+        elif user < last_user or keys[place] <= last_key:
             return False
+        last_user, last_key = user, keys[place]
     return True
 
 
