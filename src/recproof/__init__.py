@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `recproof --help` doesn't wait for Polars and Numba.
 _HOMES = {
+    "Assignment": "experiments.assignment",
     "Check": "checks.base",
     "Endpoint": "models.outside.endpoint",
     "Finding": "finding",
@@ -17,11 +18,15 @@ _HOMES = {
     "ModelContract": "api.contract",
     "Result": "result.result",
     "Rolling": "data.splits",
+    "ab": "api.ab",
     "check": "api.check",
     "evaluate": "api.evaluate",
     "fit": "api.fit",
     "load": "api.runs",
+    "loop": "api.loop",
     "metric": "metrics",
+    "off_policy": "api.off_policy",
+    "plan": "api.plan",
     "read": "api.read",
     "score": "api.score",
     "simulate": "api.simulate",
@@ -30,10 +35,14 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from recproof.api.ab import ab as ab
     from recproof.api.check import check as check
     from recproof.api.contract import ModelContract as ModelContract
     from recproof.api.evaluate import evaluate as evaluate
     from recproof.api.fit import fit as fit
+    from recproof.api.loop import loop as loop
+    from recproof.api.off_policy import off_policy as off_policy
+    from recproof.api.plan import plan as plan
     from recproof.api.read import read as read
     from recproof.api.runs import load as load
     from recproof.api.score import score as score
@@ -43,6 +52,7 @@ if TYPE_CHECKING:
     from recproof.data.log import Log as Log
     from recproof.data.splits import Rolling as Rolling
     from recproof.errors import InputError as InputError
+    from recproof.experiments.assignment import Assignment as Assignment
     from recproof.finding import Finding as Finding
     from recproof.metrics import metric as metric
     from recproof.models.fitted import Fitted as Fitted

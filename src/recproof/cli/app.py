@@ -18,6 +18,10 @@ COMMANDS = {
     "report": "Make one HTML file from a saved run.",
     "check": "Run the checks of a gate file, and pass or block.",
     "tune": "Search for a model's best settings.",
+    "ab": "Decide an online experiment.",
+    "plan": "Size an experiment before it starts.",
+    "off-policy": "Estimate a policy from logged propensities.",
+    "loop": "Simulate models retrained on their own lists.",
 }
 
 
@@ -46,7 +50,11 @@ def _app(chosen: str | None) -> typer.Typer:
     )
     app.callback(epilog="Example: recproof evaluate orders.csv -m als --out run")(_root)
     for name, summary in COMMANDS.items():
-        module = importlib.import_module(f"recproof.cli.{name}") if name == chosen else None
+        module = (
+            importlib.import_module(f"recproof.cli.{name.replace('-', '_')}")
+            if name == chosen
+            else None
+        )
         app.command(name, short_help=summary)(module.command if module else lambda: None)
     return app
 
