@@ -18,7 +18,6 @@ from recproof.evaluation.rules import Judging, Rules
 from recproof.evaluation.segments import SEGMENTS, segments_of
 from recproof.metrics import choose
 from recproof.models.base import Recommender
-from recproof.models.wrappers import WRAPPERS
 from recproof.models.wrappers.base import Parts, Wrapper
 from recproof.settings import route
 
@@ -104,6 +103,3 @@ class Switch(Wrapper):
         return Rolling(
             train=length, horizon=step, every=step, folds=self.folds, until=end.isoformat()
         )
-
-
-WRAPPERS[Switch.name] = Switch

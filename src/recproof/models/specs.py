@@ -16,7 +16,7 @@ from recproof.models.base import Model
 from recproof.models.outside.endpoint import Endpoint
 from recproof.models.outside.files import ListsFile
 from recproof.models.outside.python import PythonModel
-from recproof.models.wrappers import WRAPPERS
+from recproof.models.wrappers import WRAPPERS, wrapper_class
 
 _LABELLED = re.compile(r"([^=:]+)=(.+)", re.DOTALL)
 _IMPORTED = re.compile(r"([\w.]+):(\w+)(?::(.*))?")
@@ -126,7 +126,7 @@ def _named(name: str, settings: dict[str, Any]) -> Model:
         settings["base"] = as_model(settings["base"])
     if isinstance(settings.get("models"), list | tuple):
         settings["models"] = [as_model(what) for what in settings["models"]]
-    return WRAPPERS[name](**settings)
+    return wrapper_class(name)(**settings)
 
 
 def parse_settings(text: str | None) -> dict[str, str]:

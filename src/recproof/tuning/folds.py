@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from recproof.data.calendar import days, midnight_before
-from recproof.data.splits import Rolling, Split
+from recproof.data.splits import SPLITS, Rolling, Split
+from recproof.data.splits.given import Given
 from recproof.errors import InputError
 from recproof.evaluation.plan import Plan
 
@@ -20,6 +21,8 @@ def tuning_plan(reported: Plan, label: str, folds: int) -> Plan:
         )
     else:
         log, split = replace(log, coded=log.coded[first.train]), reported.split
+        if isinstance(split, Given):
+            split = SPLITS["random"]()
     split = split.replace(repeats="exclude" if reported.exclude_seen else "allow")
     models = {label: reported.models[label]}
     return Plan.of(log, models, split, reported.rules.replace(baseline=label))
