@@ -17,9 +17,10 @@ def likeness(**columns):
     ("name", "values", "kind"),
     [
         ("category", ["Home office", "Home office", "Toys", "Toys"], "labels"),
-        ("title", ["Red mug", "Blue mug", "Teapot"], "words"),
+        ("blurb", ["A mug that holds a pint"] * 3, "words"),
+        ("name", ["Red mug", "Blue mug", "Teapot"], "words"),
         ("genres", [["a", "b"], []], "labels"),
-        ("tags", [[4, 17], [4]], "labels"),
+        ("tags", [[4, 17], [4, 9]], "labels"),
         ("brand_id", [4, 17], "labels"),
         ("brandId", [4, 17], "labels"),
         ("paid", [4, 17], "number"),

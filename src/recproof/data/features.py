@@ -10,7 +10,7 @@ import polars as pl
 
 from recproof.arrays import Array, Codes, Floats, Ints
 from recproof.data.codes import positions
-from recproof.data.log import RELEASED
+from recproof.data.log import DATES, TITLE
 from recproof.errors import InputError, examples, unknown
 from recproof.threads import in_blocks, kernel
 
@@ -22,7 +22,8 @@ Kind = Literal["labels", "words", "number", "vector"]
 Cells = tuple[Ints, Ints, Floats]
 
 _KNOTS = 8
-_CODE_NAME = re.compile(r"(^|[\W_])(?i:id|code)$|[a-z](Id|ID|Code)$")
+_LONGEST_LABEL = 5
+CODE_NAME = re.compile(r"(^|[\W_])(?i:id|code|zip|postcode|sku|isbn|ean)$|[a-z](Id|ID|Code)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,25 +120,28 @@ class Vocabulary:
 
 
 def kind_of(column: pl.Series) -> Kind:
-    """Text is free if most values differ and have several words. `brand_id` is no number."""
+    """`brand_id` is no number, a list of ids is no vector, and `Home office` is no free text."""
     dtype = column.dtype
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
-        even = column.cast(pl.List(dtype.inner)).list.len().drop_nulls().n_unique() == 1
-        return "vector" if even or dtype.inner.is_float() else "labels"
-    if dtype.is_temporal() or (dtype.is_numeric() and not _CODE_NAME.search(column.name)):
+        if isinstance(dtype, pl.Array) or dtype.inner.is_float():
+            return "vector"
+        entries = column.explode().drop_nulls()
+        return "vector" if (entries < 0).any() or (entries <= 1).all() else "labels"
+    if dtype.is_temporal() or (dtype.is_numeric() and not CODE_NAME.search(column.name)):
         return "number"
     if dtype == pl.String:
         texts = column.drop_nulls()
-        phrases = texts.str.contains(r"\w\W*\s\W*\w").sum()
-        if 2 * min(texts.n_unique(), phrases) > len(texts):
+        words = texts.str.count_matches(r"\S+")
+        varied = min(texts.n_unique(), (words > 1).sum())
+        if column.name == TITLE or 2 * max(varied, (words > _LONGEST_LABEL).sum()) > len(texts):
             return "words"
     return "labels"
 
 
 def describing(items: pl.DataFrame) -> list[str]:
-    """The columns that say what an item is like: its vectors if it has any, else all the rest."""
+    """The columns that say what an item is like: its vectors, or else all but its sale dates."""
     vectors = [column.name for column in items if column.count() and kind_of(column) == "vector"]
-    return vectors or [name for name in items.columns if name != RELEASED]
+    return vectors or [name for name in items.columns if name not in DATES]
 
 
 def item_vectors(items: pl.DataFrame, names: Sequence[str] | None = None) -> "csr_matrix":

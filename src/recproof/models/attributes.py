@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import BeforeValidator
 
 from recproof.data.features import Vocabulary, describing
+from recproof.data.log import DATES, RELEASED
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
 from recproof.errors import ModelError
@@ -45,8 +46,13 @@ def user_table(request: Request) -> pl.DataFrame | None:
 
 
 def shared_features(table: pl.DataFrame | None) -> Vocabulary:
-    """The features to learn from. A label of one or two rows says little beyond their ids."""
-    return Vocabulary.learn(table, at_least=3)
+    """The features to learn from. A label of one or two rows says little beyond their ids.
+
+    When an item is on sale is left out: a date of withdrawal may tell of sales after the cutoff.
+    """
+    unusable = set(DATES) - {RELEASED}
+    names = [] if table is None else [name for name in table.columns if name not in unusable]
+    return Vocabulary.learn(table, names, at_least=3)
 
 
 def as_matrix(links: Links, width: int) -> "csr_matrix":

@@ -31,7 +31,7 @@ class TwoSided(Neural):
 
     negatives: int = Field(8, ge=1, le=100)
     """How many random items to draw for each of a user's own."""
-    candidates: int = Field(200, ge=1, le=MAX_K)
+    candidates: int = Field(100, ge=1, le=MAX_K)
     """How many items, the best by the dot product, the whole network ranks for each user."""
 
 
@@ -89,7 +89,10 @@ class Towers:
 
     @cached_property
     def _index(self) -> ItemVectors:
-        return ItemVectors.of(self.items[:, :-FIRST])
+        """With no offset below 0, the likeliest items are the longest, and are searched first."""
+        vectors = self.items[:, :-FIRST].copy()
+        vectors[:, -1] -= vectors[:, -1].min()
+        return ItemVectors.of(vectors)
 
     def _users(self, request: Request) -> Floats:
         attributes = self.vocabulary.matrix(user_table(request), len(request))
