@@ -3,11 +3,14 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 import pytest
+from scipy.optimize import least_squares
+from scipy.sparse import csr_matrix
 
 import recproof as rp
 from recproof.data.features import Vocabulary
 from recproof.data.rows import Rows
 from recproof.models.gibbs import Chain, Side
+from recproof.models.machine import Stretch
 from recproof.models.ranking import Links
 
 
@@ -61,6 +64,29 @@ def test_a_sweep_agrees_with_one_on_the_full_design_matrix(negatives):
     )
     errors = wanted - second_order(design, parameters)
     assert error == pytest.approx(np.average(errors**2, weights=weights))
+
+
+def test_a_user_is_placed_by_ridge_regression_on_the_full_equation():
+    random = np.random.default_rng(0)
+    attributes, items, ratings = (
+        random.normal(size=(2, 3)),
+        random.normal(size=(6, 3)),
+        np.arange(6),
+    )
+    prior, penalty = random.normal(size=3), np.array([1.0, 2.0, 3.0])
+    design = np.hstack([np.tile([0.6, 0.8, 1], (6, 1)), np.eye(6)])
+
+    def predicted(own):
+        return second_order(design, np.vstack([attributes, own, items]))
+
+    def residuals(own):
+        return np.append(predicted(own) - ratings, penalty**0.5 * (own - prior))
+
+    stretch = Stretch(items, np.zeros((6, 2)), attributes, prior, penalty, np.zeros((4, 4)))
+    events = Links.of(Rows.of_lengths([6], np.arange(6, dtype=np.int32)), ratings)
+    (user,) = stretch.users(csr_matrix([[0.6, 0.8]]), events, np.zeros(1))
+    found = user[0] + items[:, 0] + items[:, 1:] @ user[1:]
+    np.testing.assert_allclose(found, predicted(least_squares(residuals, prior).x), atol=1e-5)
 
 
 @pytest.fixture(scope="module")

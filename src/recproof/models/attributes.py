@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from pydantic import BeforeValidator
 
-from recproof.data.features import Vocabulary, describing
+from recproof.data.features import Vocabulary
 from recproof.data.log import DATES, RELEASED
 from recproof.data.rows import Rows
-from recproof.data.train import Request, Train
+from recproof.data.train import Request
 from recproof.errors import ModelError
 from recproof.models.ranking import Links
 
@@ -25,16 +25,13 @@ def _split(value: Any) -> Any:
 ColumnNames = Annotated[list[str] | None, BeforeValidator(_split)]
 
 
-def item_table(train: Train, model: str) -> pl.DataFrame:
-    """The item attributes, for a model that has nothing else to go by."""
-    if train.items is None or not any(
-        train.items[name].count() for name in describing(train.items)
-    ):
+def require_features(vocabulary: Vocabulary, model: str) -> None:
+    """For a model that has nothing else to go by."""
+    if not vocabulary.width:
         raise ModelError(
-            f"{model} goes by what the items are, but no item has an attribute.\n"
+            f"{model} goes by what items have in common, but they have no attributes to share.\n"
             "Give a table of their categories, text or vectors with --items."
         )
-    return train.items
 
 
 def user_table(request: Request) -> pl.DataFrame | None:

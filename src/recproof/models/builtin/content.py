@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
+import polars as pl
 from pydantic import Field
 
 from recproof.arrays import Codes, Floats, Keys
@@ -11,7 +12,7 @@ from recproof.data.features import Vocabulary, cosines, describing, unit_rows
 from recproof.data.lists import MAX_K, Lists
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
-from recproof.models.attributes import ColumnNames, as_links, as_matrix, item_table
+from recproof.models.attributes import ColumnNames, as_links, as_matrix, require_features
 from recproof.models.base import Embeddings, Model, Range, Space
 from recproof.models.factors import pair_products
 from recproof.models.guards import require_memory
@@ -88,8 +89,9 @@ class Content(Model):
     """How many of a user's strongest features to search by. Vectors are always used whole."""
 
     def fit(self, train: Train) -> Descriptions | Directions:
-        items = item_table(train, self.name)
+        items = pl.DataFrame(train.items)
         vocabulary = Vocabulary.learn(items, self.columns or describing(items))
+        require_features(vocabulary, self.name)
         features = vocabulary.matrix(items, len(items))
         if self.columns is None and len(vocabulary.columns) > 1:
             weights = _column_weights(features, vocabulary, train)

@@ -5,7 +5,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from recproof.data.train import Train
-from recproof.models.attributes import item_table
+from recproof.models.attributes import require_features, shared_features
 from recproof.models.builtin.fm import Fm
 from recproof.models.machine import Machine
 
@@ -24,5 +24,5 @@ class ContentRegression(Fm):
     """The length of each feature's vector."""
 
     def fit(self, train: Train) -> Machine:
-        item_table(train, self.name)
+        require_features(shared_features(train.items), self.name)
         return super().fit(train)

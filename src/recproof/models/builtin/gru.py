@@ -61,7 +61,7 @@ class Gru(Neural):
 
     def fit(self, train: Train) -> Recurrence:
         require_order(train, self.name)
-        if len(train.coded) == len(train.user_ids):
+        if train.history.events.lengths.max() < 2:
             raise ModelError(
                 "gru learns what comes next, but no user has two events to learn from."
             )
