@@ -36,6 +36,7 @@ class Log:
         timezone: The zone whose clock the times are on, if one was asked for.
         format: The source's format, in words.
         readings: How the source's columns of times and numbers were read, in words.
+        settings: The settings that it was read with.
     """
 
     coded: pl.DataFrame
@@ -49,6 +50,7 @@ class Log:
     timezone: str | None = None
     format: str = "a table"
     readings: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.coded)
@@ -97,6 +99,10 @@ class Log:
             "used": len(self),
             "set_aside": self.set_aside,
             "columns": self.columns,
+            "settings": {
+                name: ",".join(value) if isinstance(value, tuple) else value
+                for name, value in self.settings.items()
+            },
         }
 
 

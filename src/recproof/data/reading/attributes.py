@@ -1,7 +1,6 @@
 """Tables of user and item attributes, with each column typed by what it holds."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 
 import polars as pl
@@ -14,11 +13,14 @@ from recproof.data.reading.nested import as_lists
 from recproof.data.reading.options import Reading
 from recproof.data.reading.roles import column_called, find_roles
 from recproof.data.reading.sources import Source, load
+from recproof.data.reading.table import AmbiguousError
 from recproof.data.reading.times import as_times, cells
 from recproof.data.reading.values import as_numbers
 from recproof.errors import InputError, examples
 
 _CODE_NAME = re.compile(r"(^|[\W_])(?i:id|code|zip|postcode|sku|isbn|ean)$|[a-z](Id|ID|Code)$")
+_PROSE_NAME = re.compile(r"name|title|desc|text|summary|url", re.IGNORECASE)
+_DATE_LIKE = r"^\d+[-/.]\d+[-/.]\d+|\d.*[A-Za-z]{3}.*\d|^[A-Za-z]{3}.*\d,? \d"
 
 
 @dataclass(frozen=True)
@@ -64,11 +66,13 @@ def read_attributes(role: str, reading: Reading) -> Attributes | None:
         name = names.get(column.name, column.name)
         if name in named:
             column = _as_dates(column, source, reading.timezone)
-        elif role == "item" and name == TITLE:
-            column = column.cast(pl.String).str.strip_chars()
-        elif role == "item" and named_like("price", [name]):
+        elif name == TITLE:
+            column = _tidy(column)
+        elif named_like("price", [name]):
             column = as_numbers(column, source)
-        columns.append(as_attribute(column, source, reading.timezone, name == TITLE).alias(name))
+        else:
+            column = as_attribute(column, source, reading.timezone)
+        columns.append(column.alias(name))
     table = pl.DataFrame(columns).drop_nulls(key).unique(maintain_order=True)
     repeated = table[key].filter(table[key].is_duplicated())
     if len(repeated):
@@ -99,36 +103,40 @@ def _as_dates(column: pl.Series, source: Source, timezone: str | None) -> pl.Ser
     return as_times(column, source, timezone)
 
 
-def as_attribute(
-    column: pl.Series, source: Source, timezone: str | None, as_written: bool = False
-) -> pl.Series:
-    """Text as numbers, dates or lists if all of it fits. Codes, such as `02139`, stay text."""
-    if column.dtype != pl.String or as_written:
+def as_attribute(column: pl.Series, source: Source, timezone: str | None) -> pl.Series:
+    """Text as lists, dates or numbers if all of it fits. Codes, such as `02139`, stay text."""
+    if column.dtype != pl.String:
         return column.cast(pl.Float64) if column.dtype == pl.Decimal else column
-    declared = source.declared.get(column.name)
-    text = column.str.strip_chars().str.normalize("NFC").replace("", None)
+    text, declared = _tidy(column), source.declared.get(column.name)
     filled = cells(text).drop_nulls()
+
+    def every(pattern: str) -> bool:
+        return filled.head(100).str.contains(pattern).all() and filled.str.contains(pattern).all()
+
     if declared == "token" or filled.is_empty() or _CODE_NAME.search(column.name):
         return text
-    with suppress(InputError):
-        if declared in ("token_seq", "float_seq"):
-            lists = text.str.extract_all(r"\S+")
-            return _as_vectors(lists) if declared == "float_seq" else lists
-        if filled.str.contains(r"^\[.*\]$").all():
+    if declared in ("token_seq", "float_seq"):
+        lists = text.str.extract_all(r"\S+")
+        return _as_vectors(lists) if declared == "float_seq" else lists
+    try:
+        if every(r"^\[.*\]$"):
             return _as_vectors(as_lists(cells(text), source))
-        if filled.str.contains("|", literal=True).any():
+        if filled.str.contains("|", literal=True).any() and not _PROSE_NAME.search(column.name):
             return cells(text).str.split("|").list.eval(pl.element().str.strip_chars())
-        if filled.str.contains(
-            r"^\d+([-/.])\d+[-/.]\d+|\d.*[A-Za-z]{3}.*\d|^[A-Za-z]{3}.*\d,? \d"
-        ).all():
+        if every(_DATE_LIKE):
             return as_times(text, source, timezone)
-    if filled.str.contains(r"^0\d|^\+|\d{16}").any() and not filled.str.contains(r"\.").any():
-        return text
-    with suppress(InputError):
-        if filled.str.contains(r"\d").all():
+        if every(r"\d") and not filled.str.contains(r"^(0\d+|\+[\d ]{8,}|\d{16,})$").any():
             numbers = as_numbers(text, source)
-            return numbers.cast(pl.Int64) if filled.str.contains(r"^-?\d+$").all() else numbers
+            return numbers.cast(pl.Int64) if every(r"^-?\d+$") else numbers
+    except AmbiguousError:
+        raise
+    except InputError:
+        pass
     return text
+
+
+def _tidy(column: pl.Series) -> pl.Series:
+    return column.cast(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)
 
 
 def _as_vectors(lists: pl.Series) -> pl.Series:

@@ -39,6 +39,7 @@ _MAX_REJECTS = 100_000
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
+    "temp_directory": "",
     "arrow_output_version": "1.4",  # string views, which Polars takes without a copy
     "produce_arrow_string_view": True,
 }
@@ -61,6 +62,7 @@ class _MisquotedError(InputError):
 def read_delimited(files: list[File], headerless: bool, rows: int | None) -> Iterator[Source]:
     """Files that start alike are read together, and each of the others by its own layout."""
     with duckdb.connect(config=_SETTINGS) as database:
+        database.execute("SET enable_progress_bar = false; SET streaming_buffer_size = '32MB'")
         known: list[_Layout] = []
 
         def layout_of(file: File) -> _Layout:
@@ -172,6 +174,7 @@ def _parse(
         columns={f"c{place}": "VARCHAR" for place in range(len(names))},
         compression="auto",
         max_line_size=MAX_LINE_BYTES,
+        buffer_size=2 * MAX_LINE_BYTES,
         store_rejects=True,
         rejects_limit=_MAX_REJECTS,
     )

@@ -1,6 +1,7 @@
 """From a table of events to a Log: type each role, set bad rows aside, encode and sort."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from recproof.data.reading.options import Reading
 from recproof.data.reading.ordering import event_order, stray_rows
 from recproof.data.reading.roles import find_roles, no_column
 from recproof.data.reading.sources import Source, load
+from recproof.data.reading.table import AmbiguousError
 from recproof.data.reading.values import as_numbers, as_times
 from recproof.data.relevance import purchase_types
 from recproof.errors import InputError
@@ -39,8 +41,8 @@ def read_log(given: Any, reading: Reading) -> Log:
     events, set_aside = _usable(events, source)
     user_codes, user_ids, user_keys = _by_hash(events["user"], user_ids, users, source.name)
     item_codes, item_ids, item_keys = _by_hash(events["item"], item_ids, items, source.name)
-    events = events.with_columns(user=user_codes, item=item_codes)
-    events = events[event_order(events, user_keys, item_keys)].rechunk()
+    events = events.with_columns(user=user_codes, item=item_codes).rechunk()
+    events = events[event_order(events, user_keys, item_keys)]
     if "time" in events.columns and (strays := stray_rows(events["time"].to_numpy())):
         events, set_aside["stray late date"] = events[:-strays], strays
     return Log(
@@ -55,6 +57,7 @@ def read_log(given: Any, reading: Reading) -> Log:
         reading.timezone,
         source.kind,
         source.readings,
+        reading.given(),
     )
 
 
@@ -130,7 +133,9 @@ def _extra(column: pl.Series, source: Source, reading: Reading) -> pl.Series:
     if sample.n_unique() > 50_000 and not sample.str.contains(r"^[-\d.]+$").all():
         return column
     codes, distinct = encode(column)
-    return as_attribute(distinct, source, reading.timezone).gather(codes)
+    with suppress(AmbiguousError):  # a column that may never be used is not worth a question
+        distinct = as_attribute(distinct, source, reading.timezone)
+    return distinct.gather(codes)
 
 
 def _usable(events: pl.DataFrame, source: Source) -> tuple[pl.DataFrame, Counter[str]]:

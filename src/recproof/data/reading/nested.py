@@ -87,7 +87,8 @@ def _list_column(table: pl.DataFrame, chosen: str | None, in_text: bool) -> str 
 def _holds_lists(column: pl.Series) -> bool:
     if column.dtype != pl.String:
         return column.dtype.is_nested()
-    return column.head(100).str.contains(r"^\s*(\[.*\]|\{.*,.*\})\s*$").all()
+    start = column.drop_nulls().head(100)
+    return len(start) > 0 and start.str.contains(r"^\s*(\[.*\]|\{.*,.*\})\s*$").all()
 
 
 def _is_figure(column: pl.Series) -> bool:

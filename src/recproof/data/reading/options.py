@@ -5,6 +5,7 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator
 
+from recproof.data.reading.urls import shown_path
 from recproof.settings import CommaSeparated, Settings
 
 
@@ -75,3 +76,9 @@ class Reading(Format):
     """What stands for no user, besides an empty cell."""
     timezone: Zone | None = None
     """The zone whose midnight ends a day. Times with no offset stand as written."""
+
+    def given(self) -> dict[str, Any]:
+        """The settings that were given, without secrets. A table in memory is left out."""
+        given = self.model_dump(exclude_unset=True, exclude_none=True, exclude={"items", "users"})
+        tables = {"items": self.items, "users": self.users}
+        return given | {key: shown for key, one in tables.items() if (shown := shown_path(one))}

@@ -1,5 +1,7 @@
 """Putting events in an order that hangs on their content alone, and finding stray late ones."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -9,49 +11,56 @@ from recproof.threads import in_blocks
 
 _STRAY_SHARE = 0.001
 _BLOCK = 1 << 16
+_TICKS = (86_400_000_000, 1_000_000, 1_000, 1)  # a day, a second and so on, in microseconds
 
 
 def event_order(events: pl.DataFrame, user_keys: Keys, item_keys: Keys) -> pl.Series:
     """The rows by time, then position, then a hash of user and item, then their other cells.
 
-    One 64-bit key holds the time and as much of the hash as fits. It settles nearly every row,
-    and only those that share a key are compared cell by cell.
+    A quick sort settles nearly every row, and only those that it leaves tied are compared in full.
     """
     users, items = events["user"].to_numpy(), events["item"].to_numpy()
-    leading = [role for role in ("time", "position") if role in events.columns]
-    times = events["time"].to_numpy().view(np.int64) if "time" in leading else None
-    earliest = 0 if times is None else times.min()
-    spare = 63 - (0 if times is None else int(times.max() - earliest).bit_length())
-    keys = np.zeros(len(events), np.uint64)
 
     def hashes(rows: slice | Ints) -> Keys:
         return pair_keys(user_keys[users[rows]], item_keys[items[rows]])
 
-    def fill(start: int, stop: int) -> None:
-        if times is not None:
-            keys[start:stop] = (times[start:stop] - earliest) << spare
-        if "position" not in leading:
-            keys[start:stop] |= hashes(slice(start, stop)) >> np.uint64(64 - spare)
-
-    in_blocks(fill, len(keys), _BLOCK)
-    order = _argsort(keys)
-    same = np.concatenate([[False], keys[1:] == keys[:-1], [False]])
-    slots = np.flatnonzero(same[1:] | same[:-1])
+    leading = [role for role in ("time", "position") if role in events.columns]
+    times = events["time"].to_numpy() if "time" in leading else np.zeros(len(events))
+    order, slots = _rough_order(times.view(np.int64), None if "position" in leading else hashes)
     tied = events[order[slots]]
-    rest = tied.drop("user", "item", *leading).select(~pl.selectors.nested())
+    rest = tied.select(~pl.selectors.nested()).drop("user", "item", *leading)
     by = [*tied.select(leading), pl.Series(hashes(order[slots])), *rest]
     numbered = pl.DataFrame({str(place): column for place, column in enumerate(by)})
-    order[slots] = order[slots][
-        numbered.select(pl.arg_sort_by(numbered.columns)).to_series().to_numpy()
-    ]
+    order[slots] = order[slots][numbered.select(pl.arg_sort_by(numbered.columns)).to_series()]
     return pl.Series(order)
 
 
-def _argsort(keys: Keys) -> Array:
-    """Sorts `keys` in place as well."""
-    order = pl.Series(keys).arg_sort().to_numpy(writable=True)
-    keys[:] = keys[order]
-    return order
+def _rough_order(times: Ints, hashes: Callable[[slice], Keys] | None) -> tuple[Array, Ints]:
+    """The rows in order, and the places in that order of those that tie.
+
+    The time, what fits of the hash, and the row's number share one 64-bit key, because sorting
+    plain numbers is several times faster than `argsort`.
+    """
+    blocks = [times[start : start + _BLOCK] for start in range(0, len(times), _BLOCK)]
+    tick = next(t for t in _TICKS if all((block // t * t == block).all() for block in blocks))
+    earliest, row_bits = times.min(), len(times).bit_length()
+    spare = 63 - row_bits - int((times.max() - earliest) // tick).bit_length()
+    keys = np.empty(len(times), np.int64)
+
+    def fill(start: int, stop: int) -> None:
+        ticks = (times[start:stop] - earliest) // tick
+        ticks = ticks << spare if spare > 0 else ticks >> -spare
+        if hashes and spare > 0:
+            ticks |= (hashes(slice(start, stop)) >> np.uint64(64 - spare)).view(np.int64)
+        keys[start:stop] = ticks << row_bits | np.arange(start, stop)
+
+    in_blocks(fill, len(keys), _BLOCK)
+    keys.sort()
+    order = keys.astype(np.uint32)
+    order &= np.uint32((1 << row_bits) - 1)
+    keys >>= row_bits
+    same = np.concatenate([[False], keys[1:] == keys[:-1], [False]])
+    return order, np.flatnonzero(same[1:] | same[:-1])
 
 
 def stray_rows(times: Array) -> int:

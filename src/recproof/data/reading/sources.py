@@ -31,7 +31,6 @@ _MARKS = {
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "JSON lines": rb'(\xef\xbb\xbf)?\s*\{\s*"',
     "JSON": rb"(\xef\xbb\xbf)?\s*\[\s*\{",
-    "text": rb"",
 }
 _RECBOLE = re.compile(r"(.+):(token|token_seq|float|float_seq)")
 
@@ -121,7 +120,8 @@ def _parts(typed: str, format: Format, rows: int | None) -> Iterator[Source]:
 def _kind(file: File) -> str:
     with file.open("rb") as stream:
         start = stream.read(64)
-    return next(kind for kind, mark in _MARKS.items() if re.match(mark, start))
+    named = "JSON lines" if re.search(r"\.(jsonl|ndjson)(\.gz)?$", file.name, re.I) else "text"
+    return next((kind for kind, mark in _MARKS.items() if re.match(mark, start)), named)
 
 
 def _read(
@@ -169,8 +169,8 @@ def _json(files: list[File], kind: str) -> Source:
     except pl.exceptions.PolarsError:
         for place, line in lines() if kind == "JSON lines" else ():
             try:
-                json.loads(line.strip() or "{}")
+                json.loads(line.strip() or "{}", parse_constant=int)  # JSON has no NaN
             except ValueError as error:
-                raise InputError(f"A line is not JSON: {place}.\n  {line[:200]}") from error
+                raise InputError(f"A line is not JSON: {place}.\n  {line[:200].strip()}") from error
         raise
     return Source(pl.concat(tables, how="diagonal_relaxed"), "", kind=kind, find=find)

@@ -10,6 +10,10 @@ from recproof.data.reading.options import Format
 from recproof.errors import InputError
 
 
+class AmbiguousError(InputError):
+    """A column has two readings, and a setting would choose between them."""
+
+
 @dataclass(frozen=True)
 class Source:
     """Cells of text files and workbooks are still text.

@@ -6,10 +6,10 @@ from typing import cast
 
 import polars as pl
 
-from recproof.data.reading.table import Source
+from recproof.data.reading.table import AmbiguousError, Source
 from recproof.errors import InputError
 
-BLANKS = ("", "-", "na", "n/a", "nan", "nat", "null", "none", "\\n")
+BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n")
 _MICROSECONDS = pl.Datetime("us")
 _UNITS = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
 _SERIAL_OF_1970 = 25_569
@@ -117,7 +117,7 @@ def _from_text(text: pl.Series, source: Source, timezone: str | None) -> tuple[p
     for other in (one[0] for one in rest if one[2] is None and not one[0].equals(times)):
         row = (other != times).arg_true()[0]
         fitting = (order for order, one in readings.items() if one[2] is None)
-        raise InputError(
+        raise AmbiguousError(
             f"Day and month can't be told apart: {source.cell(text, row)} may be "
             f"{times[row]:%d %B %Y} or {other[row]:%d %B %Y}.\n"
             f"Say which with {' or '.join(f'--date-order {order}' for order in fitting)}."

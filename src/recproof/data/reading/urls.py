@@ -34,6 +34,14 @@ def redacted(text: str) -> str:
     return f"{url['scheme']}://{url['place']}" if url else text
 
 
+def shown_path(given: object) -> str | None:
+    """A path, or a redacted URL with its query or sheet. `None` for a table in memory."""
+    if not isinstance(given, str | os.PathLike):
+        return None
+    where, part = split_part(os.fspath(given))
+    return redacted(where) + (f"#{part}" if part else "")
+
+
 def expanded(text: str) -> str:
     """`text` with each `${NAME}` replaced by that environment variable."""
     for name in _VARIABLE.findall(text):

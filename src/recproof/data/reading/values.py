@@ -3,7 +3,7 @@
 import polars as pl
 
 from recproof.data.codes import encode
-from recproof.data.reading.table import Source
+from recproof.data.reading.table import AmbiguousError, Source
 from recproof.data.reading.times import as_times, cells
 from recproof.errors import InputError
 
@@ -58,7 +58,7 @@ def _from_text(column: pl.Series, source: Source, doubtful: bool) -> pl.Series:
     in_doubt = doubtful or len(signs) or text.str.contains(",").any()
     if len(differing) and other.null_count() == numbers.null_count() and in_doubt:
         row = differing[0]
-        raise InputError(
+        raise AmbiguousError(
             f"The decimal mark is in doubt: {source.cell(column, row)} may be "
             f"{numbers[row]:g} or {other[row]:g}.\n"
             "Say which with --decimal point or --decimal comma."

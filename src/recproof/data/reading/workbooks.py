@@ -5,6 +5,7 @@ import polars as pl
 
 from recproof.data.reading.files import File
 from recproof.data.reading.grid import HEAD_ROWS, column_names, find_header, without_furniture
+from recproof.data.reading.names import is_usual
 from recproof.data.reading.table import Source
 from recproof.errors import InputError, unknown
 
@@ -27,6 +28,7 @@ def read_workbook(file: File, sheet: str | None) -> Source:
     filled = [name for name, grid in grids.items() if not grid.is_empty()]
     if not filled:
         raise InputError(f"{file.name} is empty. Export it again.")
+    filled = [name for name in filled if _names_columns(grids[name])] or filled
     if len(filled) > 1:
         raise InputError(
             f"{file.name} has several sheets: {', '.join(filled)}.\n"
@@ -45,3 +47,8 @@ def read_workbook(file: File, sheet: str | None) -> Source:
     table, set_aside = without_furniture(grid[start:])
     kind = f"the sheet {filled[0]}"
     return Source(table, "", kind=kind, headerless=not has_header, set_aside=set_aside, find=find)
+
+
+def _names_columns(grid: pl.DataFrame) -> bool:
+    """Tells a table from a sheet of notes."""
+    return grid.width > 1 and any(map(is_usual, grid.head(30).fill_null("").to_numpy().flat))

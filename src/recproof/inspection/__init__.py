@@ -1,0 +1,1 @@
+"""How a log was read, what is in it, and what looks wrong."""
