@@ -22,6 +22,7 @@ _HOMES = {
     "check": "api.check",
     "evaluate": "api.evaluate",
     "fit": "api.fit",
+    "inspect": "api.inspect",
     "load": "api.runs",
     "loop": "api.loop",
     "metric": "metrics",
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from recproof.api.contract import ModelContract as ModelContract
     from recproof.api.evaluate import evaluate as evaluate
     from recproof.api.fit import fit as fit
+    from recproof.api.inspect import inspect as inspect
     from recproof.api.loop import loop as loop
     from recproof.api.off_policy import off_policy as off_policy
     from recproof.api.plan import plan as plan

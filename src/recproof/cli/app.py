@@ -22,6 +22,7 @@ COMMANDS = {
     "plan": "Size an experiment before it starts.",
     "off-policy": "Estimate a policy from logged propensities.",
     "loop": "Simulate models retrained on their own lists.",
+    "inspect": "Show how a log was read, and what looks wrong.",
 }
 
 
