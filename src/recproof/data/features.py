@@ -63,8 +63,8 @@ class Column:
             return _between_knots(_numbers(column), self.terms.to_numpy())
         if self.kind == "vector":
             rows, vectors = _vectors(column)
-            places = np.tile(np.arange(vectors.shape[1]), len(rows))
-            return rows.repeat(vectors.shape[1]), places, vectors.ravel()
+            width = vectors.shape[1]
+            return rows.repeat(width), np.tile(np.arange(width), len(rows)), vectors.ravel()
         found = _terms(column, self.kind)
         places = positions(found["term"], self.terms)
         known = places >= 0
@@ -222,7 +222,7 @@ def _vectors(column: pl.Series) -> tuple[Ints, Floats]:
             f"The vectors in '{column.name}' differ in length: {examples(lengths)}.\n"
             "Make them all with one model."
         )
-    vectors = lists.gather(rows).explode().to_numpy().reshape(len(rows), lengths.sum())
+    vectors = lists.gather(rows).explode().to_numpy().reshape(len(rows), int(lengths.sum()))
     if not np.isfinite(vectors).all():
         raise InputError(
             f"Some vectors in '{column.name}' hold NaN or infinity.\n"

@@ -1,7 +1,8 @@
 """A fitted factorisation machine. Users are placed by their attributes and events, not stored."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from recproof.data.rows import Rows
 from recproof.data.train import Request
 from recproof.models.attributes import as_matrix, user_table
 from recproof.models.factors import Factors, pair_products
-from recproof.models.gibbs import fold, moments
+from recproof.models.gibbs import Chain, background_of, fold, moments
 from recproof.models.ranking import Links
 from recproof.models.signals import Scale, ratings, strengths
 from recproof.models.simd import zeros
@@ -43,6 +44,22 @@ class Stretch:
     prior: Floats
     penalty: Floats
     background: Floats
+
+    @classmethod
+    def of(cls, chain: Chain, sweep: Callable[[], None], length: int, attributes: int) -> Self:
+        """Move the chain on by `length` sweeps. The users' first features are `attributes`."""
+        users, items = chain.users, chain.items
+        means: list[Any] = [0.0] * 5
+        for _ in range(length):
+            sweep()
+            draw = (
+                items.rows, items.rows**2, users.parameters[:attributes],
+                users.means[-1], users.precisions[-1] * chain.noise,
+            )  # fmt: skip
+            means = [mean + part / length for mean, part in zip(means, draw, strict=True)]
+        rows, squares, parameters, prior, penalty = means
+        doubts = (squares - rows**2)[:, 1:]
+        return cls(rows, doubts, parameters, prior, penalty, background_of(rows, chain.shares))
 
     def users(self, features: "csr_matrix", events: Links, unseen: Floats) -> Floats:
         """Each user's `[offset, vector]`, with their id's parameters solved from their events."""

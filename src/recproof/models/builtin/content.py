@@ -65,7 +65,7 @@ class Directions:
     def score_pairs(self, request: Request, items: Rows) -> Floats:
         profiles = self._profiles(request)
         products = pair_products(profiles, self.vectors, items)
-        return np.where(profiles.any(axis=1)[items.owners], products, np.nan)
+        return np.where(np.repeat(profiles.any(axis=1), items.lengths), products, np.nan)
 
     def embeddings(self, train: Train) -> Embeddings:
         return Embeddings(self.vectors, self._profiles(train.request(train.user_ids, 1)))

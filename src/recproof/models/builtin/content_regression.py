@@ -2,8 +2,10 @@
 
 from typing import ClassVar
 
+import polars as pl
 from pydantic import Field
 
+from recproof.data.features import describing
 from recproof.data.train import Train
 from recproof.models.attributes import require_features, shared_features
 from recproof.models.builtin.fm import Fm
@@ -18,11 +20,12 @@ class ContentRegression(Fm):
     """
 
     name: ClassVar[str] = "content-regression"
-    uses_item_ids: ClassVar[bool] = False
+    item_ids: ClassVar[bool] = False
 
     factors: int = Field(20, ge=1, le=128)
     """The length of each feature's vector."""
 
     def fit(self, train: Train) -> Machine:
-        require_features(shared_features(train.items), self.name)
+        items = pl.DataFrame(train.items)
+        require_features(shared_features(items.select(describing(items))), self.name)
         return super().fit(train)

@@ -5,11 +5,12 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from recproof.data.features import Vocabulary
 from recproof.data.train import Train
 from recproof.models.attributes import shared_features
 from recproof.models.base import Losses, Range, Space
 from recproof.models.factors import MAX_EPOCHS, Factorisation
-from recproof.models.gibbs import Chain, Side, background_of
+from recproof.models.gibbs import Chain, Side
 from recproof.models.guards import require_memory
 from recproof.models.machine import Machine, RatingMachine, Stretch
 from recproof.models.ranking import Links
@@ -29,7 +30,7 @@ class Fm(Factorisation):
 
     name: ClassVar[str] = "fm"
     space: ClassVar[Space] = {"factors": Range(4, 32, log=True), "negatives": Range(1.0, 20.0)}
-    uses_item_ids: ClassVar[bool] = True
+    item_ids: ClassVar[bool] = True
 
     factors: int = Field(10, ge=1, le=128)
     """The length of each feature's vector."""
@@ -44,50 +45,36 @@ class Fm(Factorisation):
         count = len(train.user_ids) + _STRETCHES * len(train.item_ids)
         size = 16 * count * (self.factors + 2) ** 2
         require_memory(self.spec, size, "its users and items", "Ask for fewer factors.")
-        rated = train.coded["rating"].count() if "rating" in train.coded.columns else 0
-        if self.feedback == "implicit" or (
-            self.feedback == "auto" and 2 * rated <= len(train.coded)
-        ):
+        rated = train.coded["rating"].count() / len(train.coded) if "rating" in train.coded else 0
+        if self.feedback == "implicit" or (self.feedback == "auto" and rated <= 0.5):
             return self._fit(train, strengths(train.history), None)
         given = training_ratings(train, self.spec)
         scale = Scale.of(given)
         return self._fit(train, given.weighted(given.weights - scale.mean), scale)
 
     def _fit(self, train: Train, targets: Links, scale: Scale | None) -> Machine:
-        random, losses = np.random.default_rng(train.seed), Losses()
         targets, held = self.hold_out(train, targets)
-        people, things = shared_features(train.users), shared_features(train.items)
-        size = float(np.sqrt(np.mean(targets.weights**2))) or 1.0
-        units = np.array([size] + [size**0.5] * self.factors)
-        users = Side.start(people, train.users, len(train.user_ids), True, units, random)
-        items = Side.start(
-            things, train.items, len(train.item_ids), self.uses_item_ids, units, random
-        )
-        negatives, sweeps = (
-            (0, self.sweeps or 200) if scale else (self.negatives, self.sweeps or 30)
-        )
-        chain = Chain(users, items, targets, negatives, random)
+        people, negatives = shared_features(train.users), 0 if scale else self.negatives
+        chain, losses = self._chain(train, people, targets, negatives), Losses()
+        sweeps = self.sweeps or (200 if scale else 30)
 
-        def stretch(length: int) -> Stretch:
-            totals = [0.0] * 5
-            for _ in range(length):
-                losses.add(self, chain.sweep(), held and chain.error_on(held))
-                state = (
-                    items.rows, items.rows**2, users.parameters[: people.width],
-                    users.means[-1], users.precisions[-1] * chain.noise,
-                )  # fmt: skip
-                totals = [total + part / length for total, part in zip(totals, state, strict=True)]
-            rows, squares, *rest = totals
-            return Stretch(
-                rows, (squares - rows**2)[:, 1:], *rest, background_of(rows, chain.shares)
-            )
+        def sweep() -> None:
+            losses.add(self, chain.sweep(), chain.error_on(held) if held else None)
 
         with single_blas_thread():
-            # The first stretch only carries the chain away from its random start.
             parts = np.array_split(range(sweeps), min(sweeps, _STRETCHES + 1))
-            stretches = [stretch(len(part)) for part in parts][1:]
+            # The first stretch only carries the chain away from its random start.
+            stretches = [Stretch.of(chain, sweep, len(part), people.width) for part in parts][1:]
         vectors = np.hstack([one.items[:, 1:] for one in stretches])
         offsets = np.mean([one.items[:, 0] for one in stretches], 0) + (scale.mean if scale else 0)
         whole = padded(np.column_stack([vectors, offsets, np.ones(len(offsets))]))
         fields = whole, vectors.shape[1], losses, stretches, people, negatives
         return RatingMachine(*fields, scale) if scale else Machine(*fields)
+
+    def _chain(self, train: Train, people: Vocabulary, targets: Links, negatives: float) -> Chain:
+        random, things = np.random.default_rng(train.seed), shared_features(train.items)
+        size = float(np.sqrt(np.mean(targets.weights**2))) or 1.0
+        units = np.array([size] + [size**0.5] * self.factors)
+        users = Side.start(people, train.users, len(train.user_ids), True, units, random)
+        items = Side.start(things, train.items, len(train.item_ids), self.item_ids, units, random)
+        return Chain(users, items, targets, negatives, random)

@@ -49,7 +49,7 @@ class RecurrentNetwork(Network):
         vectors = functional.embedding(
             self.tensor(np.concatenate([given, wanted, drawn])), self.vectors
         )
-        inputs, targets, others = vectors.split([len(events), len(events), _NEGATIVES])
+        inputs, targets, others = torch.split(vectors, [len(events), len(events), _NEGATIVES])
         inputs = functional.dropout(inputs, _DROPOUT, self.training)
         states = self.cell(PackedSequence(inputs, packed.batch_sizes))[0].data
         right = (states * targets).sum(1) + self.offsets[self.tensor(wanted)]

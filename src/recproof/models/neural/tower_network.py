@@ -51,7 +51,7 @@ class Tower(nn.Module):
         )
         fields = functional.embedding_bag(
             indices, self.table, offsets, mode="sum", per_sample_weights=values
-        ).unflatten(0, (-1, self.count))
+        ).view(features.shape[0], self.count, -1)
         shallow, deep = fields[..., 1 : 1 + self.factors], fields[..., -self.factors :]
         vector = shallow.sum(1)
         products = (vector.square().sum(1) - shallow.square().sum((1, 2))) / 2

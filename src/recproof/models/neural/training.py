@@ -55,7 +55,7 @@ def train_network(model: Neural, build: Callable[[], Built], seed: int) -> tuple
                     loss.backward()
                     optimizer.step()
                 total += loss.item() * sizes[rows].sum()
-            return total / sizes.sum()
+            return total / int(sizes.sum())
 
         best = network.state_dict()
         for _ in range(model.epochs):
