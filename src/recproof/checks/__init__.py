@@ -9,10 +9,12 @@ from recproof.checks import (  # noqa: F401
     leakage,
     leaky_features,
     lists,
+    objective,
     profile,
     quality,
     robustness,
     rows,
+    sessions,
     training,
 )
 from recproof.checks.base import CHECKS, Check, ModelCheck

@@ -8,6 +8,7 @@ import polars as pl
 from recproof.arrays import Bools, Floats
 from recproof.data.ids import as_text
 from recproof.data.log import Log
+from recproof.data.reading.attributes import as_attribute
 from recproof.data.reading.events import read_log
 from recproof.data.reading.options import Reading
 from recproof.data.reading.roles import find_roles
@@ -64,7 +65,7 @@ def keyed(log: Log, given: Any, name: str) -> tuple[pl.DataFrame, list[str]]:
         role: column if (column := log.columns.get(role)) in source.table.columns else None
         for role in ("user", "item", "time")
     }
-    roles = find_roles(source, chosen, required=[])
+    roles = find_roles(source, chosen, flagless=chosen)
     keys = [
         as_times(source.table[column], source, log.timezone).alias(role)
         if role == "time"
@@ -73,7 +74,8 @@ def keyed(log: Log, given: Any, name: str) -> tuple[pl.DataFrame, list[str]]:
     ]
     if source.table.is_empty():
         raise InputError(f"{source.name} has no rows.")
-    return source.table.drop(roles.values()).with_columns(keys), list(roles)
+    cells = [as_attribute(one, source, log.timezone) for one in source.table.drop(roles.values())]
+    return pl.DataFrame([*keys, *cells]).fill_nan(None), list(roles)
 
 
 def agree(ours: Floats, theirs: Floats) -> Bools:

@@ -137,7 +137,7 @@ class FreshEmbeddings(Check):
 
 def spaces(fit: Fit) -> dict[str, Space]:
     """A fitted model's vectors, for `items` and perhaps `users`."""
-    show, train = fit.offers("embeddings"), fit.train
+    show, train = fit.offers("embeddings"), fit.inner[1]
     if not callable(show):
         raise Undefined("it has no embeddings")
     with blamed_on("The model's embeddings"):

@@ -19,6 +19,7 @@ from recproof.evaluation.plan import Plan
 from recproof.models.base import Model, Recommender
 from recproof.models.fitted import Fitted
 from recproof.models.outside.python import FittedObject
+from recproof.models.wrappers import unwrapped
 from recproof.result.result import Result
 
 if TYPE_CHECKING:
@@ -58,10 +59,15 @@ class Fit:
     def train(self) -> Train:
         return self.request.train
 
+    @property
+    def inner(self) -> tuple[Any, Train]:
+        """The model inside any wrappers, or the user's own object, and what it was fitted on."""
+        fitted, train = unwrapped(self.fitted, self.train)
+        return fitted.fitted if isinstance(fitted, FittedObject) else fitted, train
+
     def offers(self, name: str) -> Any:
-        """An attribute of the fitted model, or of the user's object behind it, or `None`."""
-        owner = self.fitted.fitted if isinstance(self.fitted, FittedObject) else self.fitted
-        return getattr(owner, name, None)
+        """An attribute of the inner model, such as `losses`, or `None`."""
+        return getattr(self.inner[0], name, None)
 
 
 @dataclass(eq=False)
