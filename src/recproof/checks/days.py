@@ -19,7 +19,7 @@ from recproof.finding import Finding, Status
 # A day that usually has fewer users than this can be empty or quiet by chance.
 _BUSY = 10
 _NEIGHBOURS = 7 * np.array([-4, -3, -2, -1, 1, 2, 3, 4])
-_BRIDGE = 3
+_RECENT = 28
 
 
 class DayCheck(Check):
@@ -78,8 +78,8 @@ class Gaps(DayCheck):
 class Volume(DayCheck):
     """No day has far fewer events or users than is usual for its weekday.
 
-    Far means beyond `factor`, and beyond five times the log's own day-to-day noise. A surge, or a
-    drop around a holiday, only warns.
+    Far means beyond `factor`, and beyond five times the log's own day-to-day noise. A surge only
+    warns, as does a drop that is around a holiday or over four weeks old.
     """
 
     name: ClassVar[str] = "volume"
@@ -102,6 +102,7 @@ class Volume(DayCheck):
             bound = max(self.factor, np.exp(5 * noise))
             low, high = low | (ratios < 1 / bound), high | (ratios > bound)
         lost = low & ~_near_holidays(daily, empty | low)
+        lost[:-_RECENT] = False
         odd = low | high
         status: Status = "fail" if lost.any() else "warn" if odd.any() else "pass"
         examples = [
@@ -144,8 +145,8 @@ class Freshness(Check):
 class Bots(Check):
     """Few events come from users who act more often than a person could.
 
-    It counts the distinct moments at which a user acts in a day, so a wholesale order of a
-    thousand lines is one action.
+    That is more than `actions` in a day, or a twentieth of the whole log and 100 times the median
+    user. An action is a distinct moment, so a wholesale order of a thousand lines is one.
     """
 
     name: ClassVar[str] = "bots"
@@ -153,41 +154,46 @@ class Bots(Check):
     by_default = "blocks"
     remedy = "Leave out crawlers, test accounts and shared ids before training."
 
-    actions: int = Field(500, ge=1)
+    actions: int = Field(1500, ge=1)
     """The most actions in a day that a person takes."""
     limit: Share = 0.01
-    """The share of events that may come from busier days."""
+    """The share of events that may come from such users."""
 
     def run(self, evidence: Evidence) -> Finding:
         log = evidence.log
         if not log.has("time") or log.end > log.last:
             raise Undefined("the log has no times of day")
         users = log.coded["user"].to_numpy()
-        events = log.coded.select("user", "time").filter(np.bincount(users)[users] > self.actions)
-        bursts = (
-            events.group_by("user", day=pl.col("time").dt.date())
-            .agg(events=pl.len(), actions=pl.col("time").n_unique())
-            .filter(pl.col("actions") > self.actions)
-            .sort("actions", "user", "day", descending=True)
+        counts = np.bincount(users)
+        most = max(len(log) / 20, 100 * np.median(counts[counts > 0]))
+        bots = (
+            log.coded.select("user", "time")
+            .filter(counts[users] > min(self.actions, most))
+            .group_by("user", pl.col("time").dt.date().alias("day"))
+            .agg(actions=pl.col("time").n_unique())
+            .group_by("user")
+            .agg(total=pl.col("actions").sum(), peak=pl.col("actions").max())
+            .filter((pl.col("peak") > self.actions) | (pl.col("total") > most))
+            .sort("total", "user", descending=True)
         )
-        share = int(bursts["events"].sum()) / len(log)
+        share = counts[bots["user"].to_numpy()].sum() / len(log)
         message = (
-            f"{percent(share)} of events come from {counted(bursts['user'].n_unique(), 'user')} "
-            f"with over {self.actions:,} actions in a day (limit {percent(self.limit)})."
+            f"{percent(share)} of events come from {counted(len(bots), 'likely bot')} "
+            f"(limit {percent(self.limit)})."
         )
         examples = (
-            f"user {log.user_ids[user]} acted {actions:,} times on {day}"
-            for user, day, _, actions in bursts.iter_rows()
+            f"user {log.user_ids[user]} acted {total:,} times, up to {peak:,} a day"
+            for user, total, peak in bots.iter_rows()
         )
         return self.at_most(share, self.limit, message, examples)
 
 
 def _near_holidays(daily: pl.DataFrame, shut: Bools) -> Bools:
-    """Holidays, and the days around one on which the shop was shut."""
+    """Holidays, and the shut days that join on to one."""
     years = daily["day"].dt.year().unique()
     holiday = daily["day"].is_in([day for year in years for day in _holidays(year)]).to_numpy()
-    bridged = np.convolve(holiday & shut, np.ones(2 * _BRIDGE + 1))[_BRIDGE:-_BRIDGE]
-    return np.asarray(holiday | (bridged > 0))
+    stretches = np.cumsum(~(holiday | shut))
+    return np.asarray((holiday | shut) & np.isin(stretches, stretches[holiday]))
 
 
 def _holidays(year: int) -> Iterator[date]:

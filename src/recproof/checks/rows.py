@@ -13,7 +13,7 @@ from recproof.data.calendar import DAY
 from recproof.data.log import Log, with_ids
 from recproof.display import counted, number, percent
 from recproof.errors import InputError, Undefined
-from recproof.finding import Finding
+from recproof.finding import Finding, Status
 
 _FEWEST_ROWS = 30
 
@@ -90,8 +90,9 @@ class Ranges(DataCheck):
 class Nulls(DataCheck):
     """Columns are not empty too often.
 
-    By default, at most half of the rows lack a user, an item or a time, and no column's share of
-    empty cells is over 20 points higher in the last week than before it.
+    By default, at most 5% of rows lack a time and half lack an item, and no column's share of
+    empty cells is over 20 points higher in the last week than before it. It warns if over half
+    lack a user.
     """
 
     name: ClassVar[str] = "nulls"
@@ -108,17 +109,21 @@ class Nulls(DataCheck):
             if self.columns
             else self._usual(log)
         )
-        name = max(shares, key=lambda name: shares[name][0] - shares[name][1])
-        faults = (
-            f"{name}: {percent(share)}" for name, (share, limit) in shares.items() if share > limit
+        over = {name: share - limit for name, (share, limit) in shares.items()}
+        share, limit = shares[max(over, key=over.__getitem__)]
+        faults = [name for name in shares if over[name] > 0]
+        status: Status = "fail" if faults else "pass"
+        status = "warn" if faults == ["user"] and not self.columns else status
+        examples = (
+            f"{name}: {percent(shares[name][0])} (limit {percent(shares[name][1])})"
+            for name in faults
         )
-        share, limit = shares[name]
-        message = f"Empty cells, at worst: {name}, {percent(share)} (limit {percent(limit)})."
-        return self.at_most(share, limit, message, faults)
+        message = f"{counted(len(faults), 'column')} with too many empty cells."
+        return self.finding(status, message, share, limit, examples)
 
     def _usual(self, log: Log) -> dict[str, tuple[float, float]]:
         roles = [role for role in ("user", "item", "time") if log.has(role)]
-        shares = {role: (_empty_share(log, role), 0.5) for role in roles}
+        shares = {role: (_empty_share(log, role), 0.05 if role == "time" else 0.5) for role in roles}
         start = log.coded["time"].search_sorted(log.last - 7 * DAY) if log.has("time") else 0
         before, lately = log.coded[:start], log.coded[start:]
         if min(len(before), len(lately)) >= _FEWEST_ROWS:
