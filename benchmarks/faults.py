@@ -30,9 +30,12 @@ def plant(title: str, make: Callable[[int], World]) -> None:
             checks[fault.words] = finding.check
             blocked[fault.words] += flagged(finding) and blocks(finding)
             caught[fault.words][fault.sizes[0]] += flagged(finding)
-            caught[fault.words][0] += fault.plant(world, 0).status != "pass"
+            caught[fault.words][0] += blocks(fault.plant(world, 0))
             for size in fault.sizes[1:]:
-                caught[fault.words][size] += flagged(fault.plant(world, size))
+                if (
+                    world.seed - caught[fault.words][size] <= SEEDS - ENOUGH * SEEDS
+                ):  # still in reach
+                    caught[fault.words][size] += flagged(fault.plant(world, size))
     rows = []
     for fault in FAULTS:
         counts = caught[fault.words]
@@ -40,7 +43,14 @@ def plant(title: str, make: Callable[[int], World]) -> None:
         place = fault.words[fault.words.find("{") : fault.words.find("}") + 1]
         numbers = counts[fault.sizes[0]], blocked[fault.words], counts[0]
         words = fault.words.format(fault.sizes[0])
-        rows.append([words, checks[fault.words], *map(str, numbers), place.format(min(sure)) if sure else ""])
+        rows.append(
+            [
+                words,
+                checks[fault.words],
+                *map(str, numbers),
+                place.format(min(sure)) if sure else "",
+            ]
+        )
     header = ["fault", "check", "caught", "blocked", "false alarms", "smallest caught"]
     show(f"{title}: {SEEDS} seeded runs of each fault", header, rows)
 
@@ -52,7 +62,9 @@ def healthy(title: str, make: Callable[[int], World]) -> None:
         models = {"current": "popular", "candidate": HEALTHY[seed % len(HEALTHY)]}
         gate = rp.check(make(seed).log, models, folds=4, every="7d", seed=seed)
         blocked += not gate.passed
-        causes.update(f"{one.check} ({models['candidate']})" for one in gate.findings if blocks(one))
+        causes.update(
+            f"{one.check} ({models['candidate']})" for one in gate.findings if blocks(one)
+        )
     row = [str(HEALTHY_SEEDS), str(blocked), ", ".join(f"{n} {why}" for why, n in causes.items())]
     show(f"{title}: the default suite on a healthy system", ["runs", "blocked", "by"], [row])
 

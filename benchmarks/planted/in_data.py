@@ -19,22 +19,24 @@ def _a_day(world: World, within: int) -> date:
 
 
 def _lately(world: World, share: float) -> pl.Expr:
-    return (TIME >= world.log.end - 7 * DAY) & world.pick(len(world.log), share)  # noqa: SIM300
+    return (world.log.end - 7 * DAY <= TIME) & world.marks(len(world.log), share)
 
 
 @fault("a day's data is missing")
 def _(world: World, size: float) -> Finding:
     day = _a_day(world, 90)
     log = world.with_events(world.log.coded.filter((TIME.dt.date() != day) | (not size)))
-    return naming(world.check("gaps", log), str(day))
+    return naming(world.check("gaps", log), str(day), size)
 
 
 @fault("a day's export stops {:.0%} short", 0.9, 0.8, 0.7)
 def _(world: World, size: float) -> Finding:
     day, events = _a_day(world, 28), world.log.coded
     rows = (events["time"].dt.date() == day).arg_true()
-    log = world.with_events(pl.concat([events[: rows[-1] + 1 - int(size * len(rows))], events[rows[-1] + 1 :]]))
-    return naming(world.check("volume", log), str(day))
+    log = world.with_events(
+        pl.concat([events[: rows[-1] + 1 - int(size * len(rows))], events[rows[-1] + 1 :]])
+    )
+    return naming(world.check("volume", log), str(day), size)
 
 
 @fault("a day is loaded twice")
@@ -65,7 +67,7 @@ def _(world: World, size: float) -> Finding:
 
 @fault("{:.0%} of prices are -1", 0.02, 0.01)
 def _(world: World, size: float) -> Finding:
-    price = pl.when(world.pick(len(world.log), size)).then(-1.0).otherwise(PRICE)
+    price = pl.when(world.marks(len(world.log), size)).then(-1.0).otherwise(PRICE)
     return world.check("ranges", world.with_events(world.log.coded.with_columns(price=price)))
 
 
@@ -77,7 +79,7 @@ def _(world: World, size: float) -> Finding:
 
 @fault("the item table lacks {:.0%} of items", 0.1, 0.05)
 def _(world: World, size: float) -> Finding:
-    kept = ~world.pick(len(world.log.item_ids), size)
+    kept = ~world.marks(len(world.log.item_ids), size)
     log = replace(world.log, items=world.log.items.select(pl.when(kept).then(pl.all())))
     return world.check("unlisted-items", log)
 
@@ -127,11 +129,12 @@ def _(world: World, size: float) -> Finding:
 
 def _sales(world: World, days_ahead: int) -> pl.DataFrame:
     """Events with their item's number of events, up to a midnight."""
-    events = world.log.events.select("user", "item", "time", day=TIME.dt.date())
+    events = world.log.coded.select("item", "time", day=TIME.dt.date())
     daily = events.group_by("item", "day").len().sort("day")
     known = pl.col("len").cum_sum().over("item") - pl.col("len") * (not days_ahead)
     rows = events.sample(2_000, seed=world.seed).sort("time")
-    return rows.join(daily.select("item", "day", sales=known), on=["item", "day"]).drop("day")
+    rows = rows.join(daily.select("item", "day", sales=known), on=["item", "day"])
+    return rows.select("time", "sales", item=world.log.item_ids.gather(rows["item"]))
 
 
 @fault("a count feature takes in the row's whole day")
@@ -152,10 +155,10 @@ def _features(world: World) -> pl.DataFrame:
 
 def _served(world: World, size: float, wrong: pl.Expr, cause: str) -> Finding:
     training = _features(world)
-    feature = pl.when(world.pick(len(training), size)).then(wrong).otherwise("f7")
+    feature = pl.when(world.marks(len(training), size)).then(wrong).otherwise("f7")
     tables = {"training": training, "serving": training.with_columns(f7=feature)}
     finding = world.check({"name": "feature-consistency", **tables})
-    return naming(finding, f"f7 is {cause}") if size else finding
+    return naming(finding, f"f7 is {cause}", size)
 
 
 @fault("one feature in 20 is unscaled, in {:.0%} of requests", 1, 0.05, 0.02)
@@ -167,9 +170,9 @@ def _(world: World, size: float) -> Finding:
 def _(world: World, size: float) -> Finding:
     rows = _features(world)
     half = len(rows) // 2
-    serving = rows[half:].with_columns(12 * pl.col("f7") + 40) if size else rows[half:]
+    serving = rows[half:].with_columns(f7=12 * pl.col("f7") + 40) if size else rows[half:]
     check = {"name": "feature-consistency", "training": rows[:half], "serving": serving}
-    return naming(world.check(check), "f7 is unscaled") if size else world.check(check)
+    return naming(world.check(check), "f7 is unscaled", size)
 
 
 @fault("one feature in 20 is stale, in {:.0%} of requests", 1, 0.2)

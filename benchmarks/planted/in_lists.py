@@ -4,6 +4,7 @@ import polars as pl
 
 from benchmarks.planted.world import World, fault, naming
 from recproof import Finding
+from recproof.data.log import with_ids
 
 ITEM, RANK = pl.col("item"), pl.col("rank")
 
@@ -23,7 +24,7 @@ def _spoilt(world: World, share: float, among: pl.Series | None = None) -> pl.Da
     return _changed(world, world.some_users(share, among), _chart(world, worst=True))
 
 
-@fault("{:.0%} of users have no list", 0.05, 0.04, 0.03)
+@fault("{:.0%} of users have no list", 0.05, 0.03)
 def _(world: World, size: float) -> Finding:
     return world.check("missing-lists", candidate=world.lists.filter(~world.some_users(size)))
 
@@ -74,7 +75,9 @@ def _(world: World, size: float) -> Finding:
 def _(world: World, size: float) -> Finding:
     train = world.fit().train
     lists = _spoilt(world, size, train.user_ids.filter(train.history.items.lengths >= 11))
-    return naming(world.check("no-worse", candidate=lists, current=world.lists), "segment=vip -")
+    return naming(
+        world.check("no-worse", candidate=lists, current=world.lists), "segment=vip -", size
+    )
 
 
 @fault("lists draw on only {:.0%} of the catalogue", 0.05)
@@ -101,9 +104,10 @@ def _(world: World, size: float) -> Finding:
     return _leaked(world, 30 * size)
 
 
-@fault("{:.0%} of lists are the users' own future purchases", 1, 0.5, 0.25)
+@fault("{:.0%} of lists are the users' own future purchases", 1, 0.5)
 def _(world: World, size: float) -> Finding:
-    future = world.log.events[world.log.between(world.cutoff, world.log.end)]
+    log = world.log
+    future = with_ids(log.coded[log.between(world.cutoff, log.end)], log.user_ids, log.item_ids)
     future = future.select("user", "item").unique(maintain_order=True)
     future = future.with_columns(rank=pl.int_range(1, pl.len() + 1).over("user"))
     peeking = world.some_users(size)

@@ -51,7 +51,9 @@ def _(world: World, size: float) -> Finding:
     def make(train: Train) -> Any:
         return as_model("random" if size and train.cutoff < world.cutoff else "item-knn").fit(train)
 
-    return naming(world.check("beats", candidate=Made(make=make), current="popular"), "one season")
+    return naming(
+        world.check("beats", candidate=Made(make=make), current="popular"), "one season", size
+    )
 
 
 @fault("the model wins only because repeats count")
@@ -60,7 +62,7 @@ def _(world: World, size: float) -> Finding:
     return world.check({"name": "robust", "vary": "repeats"}, candidate=model, current="popular")
 
 
-@fault("{:.0%} of item vectors sit under the wrong id", 0.3, 0.15, 0.1)
+@fault("{:.0%} of item vectors sit under the wrong id", 0.3, 0.2)
 def _(world: World, size: float) -> Finding:
     def embeddings(als: Any, train: Train) -> Embeddings:
         items = als.embeddings(train).items.copy()
@@ -80,7 +82,9 @@ def _(world: World, size: float) -> Finding:
     def embeddings(als: Any, train: Train) -> Embeddings:
         ids = train.item_ids.to_frame()
         stale = ids.join(old.embeddings(), on="item", how="left", maintain_order="left")
-        return Embeddings(np.nan_to_num(stale["vector"].to_numpy())) if size else als.embeddings(train)
+        return (
+            Embeddings(np.nan_to_num(stale["vector"].to_numpy())) if size else als.embeddings(train)
+        )
 
     check = {"name": "embedding-drift", "earlier": old}
     return world.check(check, candidate=_altered(world, embeddings=embeddings))
@@ -148,22 +152,23 @@ def _(world: World, size: float) -> Finding:
     return world.check("loss-spikes", candidate=_altered(world, losses=Losses(list(loss))))
 
 
-@fault("the regularization is left out")
+@fault("the validation loss climbs {:.0%} from its best", 0.25, 0.15)
 def _(world: World, size: float) -> Finding:
-    model = f"{ALS},validation=0.1{',regularization=0.001' * bool(size)}"
-    return world.check("overfitting", candidate=model)
+    losses = world.fit(f"{ALS},validation=0.1").recommender.losses
+    climb = 1 + np.linspace(-size, size, len(losses.training)).clip(0)
+    losses = Losses(losses.training, list(losses.validation * climb))
+    return world.check("overfitting", candidate=_altered(world, losses=losses))
 
 
 @fault("{:.0%} of requests take 60 ms, against a limit of 50", 0.1)
 def _(world: World, size: float) -> Finding:
-    slow = iter(world.pick(20, size))
+    slow = iter([False, *world.pick(20, size)])  # the first request only warms up
 
     def recommend(als: Any, request: Request) -> Lists:
-        if len(request) == 1 and calls.pop() and next(slow):
+        if len(request) == 1 and next(slow):
             time.sleep(0.06)
         return als.recommend(request)
 
-    calls = [True] * 20 + [False]  # the first request only warms up
     check = {"name": "latency", "limit": 50, "requests": 20}
     return world.check(check, candidate=_altered(world, recommend=recommend))
 

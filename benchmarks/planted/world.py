@@ -44,6 +44,10 @@ class World:
         """Marks a share of `count` things, rounded up."""
         return np.random.default_rng(self.seed).permutation(count) < share * count
 
+    def marks(self, count: int, share: float) -> pl.Expr:
+        """The same, for the rows of a table."""
+        return pl.lit(pl.Series(self.pick(count, share)))
+
     def fit(self, model: str = ALS, late: int = 0) -> Fitted:
         """A model of the 90 days before the cutoff, and of `late` days after it."""
         if (model, late) not in self.cache:
@@ -53,12 +57,17 @@ class World:
 
     @cached_property
     def lists(self) -> pl.DataFrame:
-        """The healthy model's lists, as a batch job would export them."""
-        return self.fit().recommend().drop("score")
+        """The healthy model's lists, as a batch job would export them, for the users who return."""
+        fitted, judged = self.fit(), self.log.coded[self.log.between(self.cutoff, self.log.end)]
+        users = self.log.user_ids.gather(judged["user"].unique().sort())
+        return fitted.recommend(users.filter(users.is_in(fitted.train.user_ids.implode()))).drop(
+            "score"
+        )
 
     def some_users(self, share: float, among: pl.Series | None = None) -> pl.Expr:
         """Marks the rows of a share of the users."""
-        users = self.fit().train.user_ids if among is None else among
+        users = self.lists["user"].unique(maintain_order=True)
+        users = users if among is None else users.filter(users.is_in(among.implode()))
         return pl.col("user").is_in(users.filter(self.pick(len(users), share)).implode())
 
     def check(self, check: Any, log: rp.Log | None = None, folds: int = 1, **models: Any) -> Any:
@@ -104,7 +113,7 @@ def fault(words: str, *sizes: float) -> Callable[[Any], None]:
     return lambda plant: FAULTS.append(Fault(words, sizes or (1,), plant))
 
 
-def naming(finding: rp.Finding, text: str) -> rp.Finding:
+def naming(finding: rp.Finding, text: str, size: float) -> rp.Finding:
     """A finding counts as a catch only if it names the fault."""
-    named = text in " ".join([finding.message, *finding.examples])
+    named = not size or text in " ".join([finding.message, *finding.examples])
     return finding if named else replace(finding, status="pass")

@@ -46,13 +46,16 @@ def check(
     """
     if out is not None:
         check_writable(Path(out))
-    if isinstance(log, str | os.PathLike) and os.fspath(log).endswith(".toml"):
+    is_file = isinstance(log, str | os.PathLike) and os.fspath(log).endswith(".toml")
+    if is_file:
         config = Config.read(log)
         cases = suite(config.checks, config.path) if checks is None else suite(checks)
         arguments = config.arguments(models=models, **settings)
     else:
         cases, arguments = suite(checks), {"log": log, "models": models, **settings}
     gate = run_gate(cases, gather(cases, progress=progress, **arguments))
+    if is_file and not (models or checks or settings):
+        gate.protocol["command"] = ["recproof", "check", os.fspath(log)]
     if out is not None:
         save(gate, out)
     return gate

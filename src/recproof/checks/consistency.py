@@ -66,12 +66,12 @@ class FeatureConsistency(Check):
         name = cells.name
         trained, served = training[name].gather(pairs["trained"]), cells.gather(pairs["served"])
         wrong = ~_same(trained, served)
-        if fault := _retyped(trained, served, wrong.mean() > self.limit):
-            return fault
         if wrong.mean() <= self.limit:
             return ""
+        if fault := _retyped(trained, served):
+            return fault
         row = int(wrong.argmax())
-        where = f"in {percent(wrong.mean())} of rows, as {served[row]} for {trained[row]}"
+        where = f"in {percent(wrong.mean())} of rows, as {_shown(served[row])} for {_shown(trained[row])}"
         ours, theirs = served.filter(wrong), trained.filter(wrong)
         if ours.n_unique() == 1 < theirs.n_unique() or ours.is_null().mean() > 0.5:  # type: ignore[operator]
             return f"missing {where}"
@@ -106,11 +106,11 @@ def _same(trained: pl.Series, served: pl.Series) -> Bools:
     return trained.cast(pl.String).eq_missing(served.cast(pl.String)).to_numpy()
 
 
-def _retyped(trained: pl.Series, served: pl.Series, differs: bool = True) -> str:
+def _retyped(trained: pl.Series, served: pl.Series) -> str:
     if served.drop_nulls().n_unique() < 2 and _is_numeric(served):
         return ""
     before, after = kind_of(trained), kind_of(served)
-    if before != after and differs and (before, after) != ("integer", "number"):
+    if before != after and (before, after) != ("integer", "number"):
         example = served.filter(numbers(served).is_null()) if after == "text" else served
         return f"retyped from {before} to {after}, as in {example.drop_nulls().first()}"
     return ""
@@ -160,4 +160,10 @@ def _linear(trained: Floats, served: Floats, exactly: bool) -> bool:
 
 
 def _is_numeric(cells: pl.Series) -> bool:
-    return kind_of(cells) in ("integer", "number")
+    return numbers(cells).null_count() == cells.null_count()
+
+
+def _shown(value: object) -> str:
+    return (
+        f"{value:.6g}" if isinstance(value, float) else "nothing" if value is None else str(value)
+    )

@@ -46,8 +46,8 @@ class EmbeddingDrift(ModelCheck):
     """From one retrain to the next, user and item vectors move, but not too far.
 
     The two spaces are aligned by a rotation, and compared by mean cosine. The floor is 90% of what
-    a refit with another seed reaches, scaled by the share of events that both retrains had. That
-    one refit happens only if the cosine is too low to pass whatever it shows. A cosine of 1
+    a refit with another seed reaches with either retrain, allowing for the events that are new.
+    That one refit happens only if the cosine is too low to pass whatever it shows. A cosine of 1
     despite new events means that the vectors are frozen.
     """
 
@@ -71,15 +71,20 @@ class EmbeddingDrift(ModelCheck):
             before = [Fit.of(_saved(self.earlier))]
         if not before:
             raise Undefined("it needs two folds, or an `earlier` model")
-        cosines = dict(_aligned(now, spaces(before[0])))
+        then = spaces(before[0])
+        cosines = dict(_aligned(now, then))
         if not cosines:
             raise Undefined("the two retrains share too few vectors of one length to align them")
         means = {side: float(values.mean()) for side, values in cosines.items()}
         kept = _kept_share(fit.train, before[0].train)
         floors = dict.fromkeys(means, self.band[0] if self.band else _TOLERANCE * kept)
         if not self.band and any(means[side] < floors[side] for side in means):
-            for side, values in _aligned(now, spaces(_refit(fit))):
-                floors[side] = _TOLERANCE * kept * float(values.mean())
+            # Damaged data leaves the refit near this retrain; a damaged run, near the one before.
+            again = spaces(_refit(fit))
+            with_now, with_then = dict(_aligned(again, now)), dict(_aligned(again, then))
+            for side in with_now.keys() & with_then.keys():
+                reached = max(kept * with_now[side].mean(), with_then[side].mean())
+                floors[side] = _TOLERANCE * min(kept, float(reached))
         learns = fit.model is None or fit.model.name != "content"
         ceiling = self.band[1] if self.band else _FROZEN if kept < 1 and learns else np.inf
         faults = [f"{side} are unstable" for side in means if means[side] < floors[side]]

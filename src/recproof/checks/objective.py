@@ -38,7 +38,9 @@ class LengthBias(ModelCheck):
         known = np.isfinite(lengths)
         liked, lengths = liked[known], lengths[known]
         if len(liked) < _FEWEST_EVENTS or liked.all() or not liked.any():
-            raise Undefined(f"it needs {_FEWEST_EVENTS} events with a length, some of them positive")
+            raise Undefined(
+                f"it needs {_FEWEST_EVENTS} events with a length, some of them positive"
+            )
         low, high = np.quantile(lengths, [0.25, 0.75])
         short, long = liked[lengths <= low].mean(), liked[lengths >= high].mean()
         message = (
@@ -62,7 +64,9 @@ class LengthBias(ModelCheck):
         elif items is not None and self.length in items.columns:
             lengths = numbers(items[self.length]).gather(events["item"]).to_numpy()
         else:
-            raise unknown("length column", self.length, [*events.columns, *pl.DataFrame(items).columns])
+            raise unknown(
+                "length column", self.length, [*events.columns, *pl.DataFrame(items).columns]
+            )
         if labeller:
             return labeller.weights(events) > 0, lengths
         if evidence.plan is None or evidence.plan.relevance.hit is None:

@@ -123,7 +123,9 @@ class Nulls(DataCheck):
 
     def _usual(self, log: Log) -> dict[str, tuple[float, float]]:
         roles = [role for role in ("user", "item", "time") if log.has(role)]
-        shares = {role: (_empty_share(log, role), 0.05 if role == "time" else 0.5) for role in roles}
+        shares = {
+            role: (_empty_share(log, role), 0.05 if role == "time" else 0.5) for role in roles
+        }
         start = log.coded["time"].search_sorted(log.last - 7 * DAY) if log.has("time") else 0
         before, lately = log.coded[:start], log.coded[start:]
         if min(len(before), len(lately)) >= _FEWEST_ROWS:

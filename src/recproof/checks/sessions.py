@@ -114,7 +114,10 @@ class SessionTopic(ModelCheck):
             f"the liked topic takes {percent(own.mean())} of the next list, and "
             f"{percent(others_get.mean())} of other visitors' lists."
         )
-        examples = (f"{name} takes {percent(share)}" for share, name in sorted(zip(own, topics, strict=True)))
+        examples = (
+            f"{name} takes {percent(share)}"
+            for share, name in sorted(zip(own, topics, strict=True))
+        )
         status: Status = "pass" if lean >= self.limit else "fail"
         return self.finding(status, message, lean, self.limit, examples)
 
@@ -152,5 +155,7 @@ def _steps(fit: Fit) -> Iterator[Request]:
         firsts.append(events[np.sort(np.unique(items[events], return_index=True)[1])[:_STEPS]])
     request = train.request(train.user_ids.gather(users), fit.request.k)
     for length in range(1, _STEPS + 1):
-        events_so_far = Rows.of_lengths(np.full(len(users), length), np.array(firsts)[:, :length].ravel())
+        events_so_far = Rows.of_lengths(
+            np.full(len(users), length), np.array(firsts)[:, :length].ravel()
+        )
         yield replace(request, live_history=replace(history, events=events_so_far))
