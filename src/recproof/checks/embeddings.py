@@ -23,7 +23,7 @@ from recproof.models.fitted import Fitted
 _MOST_ROWS = 20_000
 _FROZEN = 1 - 1e-6
 _SAME = 0.9999  # passes vectors that were rounded to half precision
-_TOLERANCE = 0.9
+_LOOSE, _TIGHT = 0.9, 0.95
 _BINS = np.linspace(-1, 1, 41)
 
 
@@ -45,9 +45,9 @@ class Space:
 class EmbeddingDrift(ModelCheck):
     """From one retrain to the next, user and item vectors move, but not too far.
 
-    The two spaces are aligned by a rotation, and compared by mean cosine. The floor is 90% of what
-    a refit with another seed reaches with either retrain, allowing for the events that are new.
-    That one refit happens only if the cosine is too low to pass whatever it shows. A cosine of 1
+    The two spaces are aligned by a rotation, and compared by mean cosine. The floor is 0.9, less
+    the share of events that are new. Below it, the model is refitted once with another seed, and
+    the floor drops to just under the cosine that this healthy refit reaches. A cosine of 1
     despite new events means that the vectors are frozen.
     """
 
@@ -77,14 +77,14 @@ class EmbeddingDrift(ModelCheck):
             raise Undefined("the two retrains share too few vectors of one length to align them")
         means = {side: float(values.mean()) for side, values in cosines.items()}
         kept = _kept_share(fit.train, before[0].train)
-        floors = dict.fromkeys(means, self.band[0] if self.band else _TOLERANCE * kept)
+        floors = dict.fromkeys(means, self.band[0] if self.band else _LOOSE * kept)
         if not self.band and any(means[side] < floors[side] for side in means):
             # Damaged data leaves the refit near this retrain; a damaged run, near the one before.
             again = spaces(_refit(fit))
             with_now, with_then = dict(_aligned(again, now)), dict(_aligned(again, then))
             for side in with_now.keys() & with_then.keys():
-                reached = max(kept * with_now[side].mean(), with_then[side].mean())
-                floors[side] = _TOLERANCE * min(kept, float(reached))
+                by_now, by_then = kept * with_now[side].mean(), with_then[side].mean()
+                floors[side] = min(floors[side], max(_LOOSE * by_now, _TIGHT * by_then))
         learns = fit.model is None or fit.model.name != "content"
         ceiling = self.band[1] if self.band else _FROZEN if kept < 1 and learns else np.inf
         faults = [f"{side} are unstable" for side in means if means[side] < floors[side]]

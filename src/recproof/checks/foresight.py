@@ -25,6 +25,7 @@ from recproof.statistics.clustered import Moments
 _LEAK_DAYS = (1, 2, 4, 7, 14)
 _FEWEST_DISCOVERIES = 20
 _SURE = 3.0  # standard errors
+_PERSONAL = 0.1
 _SUSPICIOUS = 0.15
 _YARDSTICKS = ("item-knn", "recent-popular")
 
@@ -49,7 +50,7 @@ class Foresight(ModelCheck):
     """How many times better than the honest figure the lists may do."""
 
     def observe(self, fit: Fit, evidence: Evidence) -> pl.DataFrame | None:
-        if fit.fold is None or fit.fold.cutoff is None:
+        if fit.fold is None or fit.fold.cutoff is None or fit.fold.steps:
             return None
         found = _discoveries(fit, evidence)
         rows, items = found["row"].to_numpy(), found["item"].to_numpy()
@@ -63,7 +64,10 @@ class Foresight(ModelCheck):
             np.maximum(chance, _exposure(fit, listed & strangers, items, hit)),
             chance,
         )
-        found = found.with_columns(hits=hit.astype(np.float64), chance=chance).filter(listed[rows])
+        # Hits on items that most lists hold would only dilute those that show knowledge of a user.
+        personal = chance < max(_PERSONAL, 3 * fit.request.k / len(fit.train.item_ids))
+        found = found.with_columns(hits=hit * 1.0 * personal, chance=chance * personal)
+        found = found.filter(listed[rows])
         return found.group_by("user", "stranger", "period").agg(
             pl.col("hits", "chance").sum(), discoveries=pl.len()
         )
