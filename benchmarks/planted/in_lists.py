@@ -2,6 +2,7 @@
 
 import polars as pl
 
+import recproof as rp
 from benchmarks.planted.world import World, fault, naming
 from recproof import Finding
 from recproof.data.log import with_ids
@@ -112,6 +113,13 @@ def _(world: World, size: float) -> Finding:
     future = future.with_columns(rank=pl.int_range(1, pl.len() + 1).over("user"))
     peeking = world.some_users(size)
     lists = pl.concat([world.lists.filter(~peeking), future.filter(peeking, RANK <= 10)])
+    return world.check("foresight", candidate=lists)
+
+
+@fault("everyone gets the test window's bestsellers")
+def _(world: World, size: float) -> Finding:
+    chart = rp.fit(world.log, "popular", train=30, until=world.log.end if size else world.cutoff)
+    lists = chart.recommend(world.log.user_ids).drop("score")
     return world.check("foresight", candidate=lists)
 
 

@@ -35,7 +35,7 @@ def _als(world: World, train: Train) -> Any:
 
 
 def _altered(world: World, **parts: Any) -> Made:
-    """The healthy model with some parts replaced. A method gets that model as its first argument."""
+    """The healthy model with some parts replaced. Methods get it as their first argument."""
 
     def make(train: Train) -> Any:
         als = _als(world, train)

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from recproof.api.evaluate import make_plan, run_plan
+from recproof.api.evaluate import make_plan, run_plan, settle
 from recproof.api.runs import Folder, save
 from recproof.checks.evidence import Evidence
 from recproof.checks.gate import Case, Gate, prepare, require_labels, run_gate, suite
@@ -13,12 +14,9 @@ from recproof.config import Config
 from recproof.data.calendar import midnight_before, on_clock
 from recproof.data.log import Log
 from recproof.data.reading.events import read_log
-from recproof.data.reading.options import Reading
-from recproof.data.splits import SPLITS, Rolling, Split
-from recproof.evaluation.rules import Rules
+from recproof.data.splits import Split
 from recproof.metrics import DEFAULT_METRICS, Metric, choose
 from recproof.models.specs import labelled_models
-from recproof.settings import route
 from recproof.store.runs import check_writable
 
 _INCUMBENTS = ("current", "champion", "baseline")
@@ -74,13 +72,13 @@ def gather(
 ) -> Evidence:
     """Check every name, read the log, and plan a backtest that measures what the checks need."""
     checks = [case.check for case in cases if case.check]
+    reading, chosen, rules = settle(split, settings)
     if not models:
         require_labels(cases, [])
-        log = read_log(log, Reading(**route(settings, Reading, Rules, *SPLITS.values())[0]))
-        until = Rolling(until=settings.get("until") or getattr(split, "until", None))
-        return Evidence(log, until=_end(log, until))
+        log = read_log(log, reading)
+        return Evidence(log, until=_end(log, chosen), user_data=rules.user_data)
     labelled = labelled_models(models)
-    named = [settings.get("baseline"), *(getattr(one, "baseline", None) for one in checks)]
+    named = [rules.baseline, *(getattr(one, "baseline", None) for one in checks)]
     incumbents = (label for label in _INCUMBENTS if label in labelled)
     baseline = next(filter(None, named), None) or next(incumbents, None)
     if "popular" in named and "popular" not in labelled:
@@ -96,11 +94,12 @@ def gather(
         plan,
         lambda watch: run_plan(plan, asked, list(dict.fromkeys(slices)), progress, [watch]),
         k=own[0].k,
-        until=_end(plan.log, plan.split),
+        until=_end(plan.log, chosen),
+        user_data=rules.user_data,
     )
     return prepare(cases, evidence)
 
 
-def _end(log: Log, split: Split) -> Any:
+def _end(log: Log, split: Split) -> datetime | None:
     until = getattr(split, "until", None)
-    return until and midnight_before(on_clock(until, log.timezone))
+    return midnight_before(on_clock(until, log.timezone)) if until else None

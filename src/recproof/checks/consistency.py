@@ -71,7 +71,8 @@ class FeatureConsistency(Check):
         if fault := _retyped(trained, served):
             return fault
         row = int(wrong.argmax())
-        where = f"in {percent(wrong.mean())} of rows, as {_shown(served[row])} for {_shown(trained[row])}"
+        example = f"{_shown(served[row])} for {_shown(trained[row])}"
+        where = f"in {percent(wrong.mean())} of rows, as {example}"
         ours, theirs = served.filter(wrong), trained.filter(wrong)
         if ours.n_unique() == 1 < theirs.n_unique() or ours.is_null().mean() > 0.5:  # type: ignore[operator]
             return f"missing {where}"

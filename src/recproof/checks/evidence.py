@@ -82,6 +82,7 @@ class Evidence:
             a saved model, give it in place of a plan.
         k: How long a list must be, if not as long as the longest that any metric asks for.
         until: Where the log ends, if not at its last whole day.
+        user_data: Whether findings may keep their examples, which name users.
         tables: Small tables that checks leave for the saved run and its report.
     """
 
@@ -91,6 +92,7 @@ class Evidence:
     fits: dict[str, list[Fit]] = field(default_factory=dict)
     k: int | None = None
     until: datetime | None = None
+    user_data: bool = True
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     observers: Sequence["ModelCheck"] = ()
     ran: Result | None = None

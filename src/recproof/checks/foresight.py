@@ -24,18 +24,21 @@ from recproof.statistics.clustered import Moments
 
 _LEAK_DAYS = (1, 2, 4, 7, 14)
 _FEWEST_DISCOVERIES = 20
+_FEWEST_USERS = 3
 _SURE = 3.0  # standard errors
 _PERSONAL = 0.1
 _SUSPICIOUS = 0.15
+_CHARTS = ("popular", "recent-popular")
 _YARDSTICKS = ("item-knn", "recent-popular")
 
 
 class Foresight(ModelCheck):
     """The lists foresee users' first events on items no better than an honest model could.
 
-    Three signs fail it: first-time users get lists that fit them; the first days after the cutoff
-    are foreseen far better than the rest; or the lists find far more than `item-knn` and
-    `recent-popular` do, which are fitted once if the lists find over 15% of what they could.
+    Any of four signs fails it. First-time users get lists that fit them. The first days after the
+    cutoff are foreseen far better than the rest. The lists are the test window's bestsellers. Or
+    they find far more than `item-knn` and `recent-popular`, which are fitted once if the lists
+    find over 15% of what they could.
     """
 
     name: ClassVar[str] = "foresight"
@@ -83,6 +86,7 @@ class Foresight(ModelCheck):
             *self._strangers(sums.filter("stranger"))[:1],
             *self._first_days(sums)[:1],
             *self._too_good(evidence.latest(label), evidence),
+            *_future_chart(evidence.latest(label), evidence),
         ]
         if not signs:
             message = f"no sign that its lists have seen the future, in {count:,} discoveries."
@@ -97,7 +101,7 @@ class Foresight(ModelCheck):
             part = sums.filter(pl.col("period") <= period)
             hits, chance = float(part["hits"].sum()), float(part["chance"].sum())
             users = part.filter(pl.col("hits") > 0)["user"].n_unique()
-            if users > 2 and hits > 2 * self.limit * chance + users + 5:
+            if users >= _FEWEST_USERS and hits > 2 * self.limit * chance + users + 5:
                 text = (
                     f"{counted(users, 'user')} with no event before the cutoff got {hits:,.0f} "
                     f"hits, and other users' lists would have had {chance:,.0f}"
@@ -115,9 +119,12 @@ class Foresight(ModelCheck):
                 for name in ("hits", "chance")
             )
             moments = Moments.of([one.to_numpy() for one in columns.sort("user").drop("user")])
-            ratio = moments.estimate(lambda m: np.log(m[0] / m[1] / (m[2] / m[3])))
-            enough = moments.means[0] * moments.count >= 10
-            if enough and ratio.value > max(np.log(self.limit), np.log(1.25) + _SURE * ratio.error):
+            ratio = moments.estimate(
+                # One hit is added to the later days, which may have none.
+                lambda m, one=1 / moments.count: np.log(m[0] / m[1] / ((m[2] + one) / m[3]))  # type: ignore[misc]
+            )
+            enough = (columns["hits 0"] > 0).sum() >= _FEWEST_USERS
+            if enough and ratio.value > np.log(self.limit) + _SURE * ratio.error:
                 text = (
                     f"the first {counted(length, 'day')} after the cutoff "
                     f"{'is' if length == 1 else 'are'} foreseen {np.exp(ratio.value):.1f} times "
@@ -149,6 +156,30 @@ class Foresight(ModelCheck):
             f"and the best honest yardstick holds {percent(best.sum() / possible)}"
         )
         return [(float(ours.sum() / max(best.sum(), 1)), text)]
+
+
+def _future_chart(fit: Fit, evidence: Evidence) -> list[tuple[float, str]]:
+    """Whether the lists are the bestsellers of the very window that they are judged on."""
+    assert fit.fold
+    slots, train = fit.lists.items[fit.lists.items >= 0], fit.train
+    counts = np.bincount(slots, minlength=len(train.item_ids))
+    chart = np.flatnonzero(2 * counts > len(fit.request))
+    if len(chart) < 5:
+        return []
+    events = evidence.log.coded[fit.fold.test].select("user", "item")
+    codes = positions(evidence.log.item_ids, train.item_ids)
+    futures = []
+    for rows in (events, events.unique()):
+        items = codes[rows["item"].to_numpy()]
+        futures.append(np.argsort(-np.bincount(items[items >= 0]), kind="stable")[: len(chart)])
+    stranger = train.request(pl.Series([""]), len(chart))
+    honest = [as_model(name).fit(train).recommend(stranger).items for name in _CHARTS]
+    for future in futures:
+        ours, theirs = np.isin(future, chart).sum(), max(np.isin(future, h).sum() for h in honest)
+        if ours == len(chart) and theirs <= 0.8 * ours:
+            text = f"they are the test window's {ours} bestsellers; honest charts hold {theirs}"
+            return [(float(ours / max(theirs, 1)), text)]
+    return []
 
 
 def _discoveries(fit: Fit, evidence: Evidence) -> pl.DataFrame:

@@ -135,9 +135,11 @@ def run_gate(cases: Sequence[Case], evidence: Evidence) -> Gate:
     findings = [finding for at in sorted(found) for finding in found[at]]
     result = evidence.ran or _without_backtest(evidence)
     gate = Gate(**{one.name: getattr(result, one.name) for one in fields(result)})
-    gate.findings = [*findings, *result.findings]
-    gate.tables = result.tables | evidence.tables
     gate.decision = decide(findings)
+    ran = {finding.check for finding in findings if finding.status != "skip"}
+    findings += [finding for finding in result.findings if finding.check not in ran]
+    gate.findings = findings if evidence.user_data else [replace(f, examples=[]) for f in findings]
+    gate.tables = result.tables | evidence.tables
     return gate
 
 

@@ -11,6 +11,7 @@ from recproof.checks.evidence import Evidence, Fit
 from recproof.data.codes import positions
 from recproof.data.lists import OUTSIDE
 from recproof.data.log import RELEASED, with_ids
+from recproof.data.splits import Given
 from recproof.display import counted, percent
 from recproof.errors import InputError, Undefined
 from recproof.finding import Finding, Status
@@ -20,10 +21,10 @@ class SplitCheck(Check):
     """A check of a training set against a test set."""
 
     group: ClassVar[str] = "leakage"
-    by_default = "warns"
+    by_default = "blocks"
 
     train: Data = None
-    """Your own training events. By default those of the run's last fold."""
+    """Your own training events. By default those of the `given` split."""
     test: Data = None
     """Your own test events."""
     limit: Share = 0.0
@@ -36,8 +37,8 @@ class SplitCheck(Check):
             raise InputError(f"The check '{self.name}' needs both train and test, or neither.")
         if self.train is not None:
             return read_like(log, self.train).events, read_like(log, self.test).events
-        if plan is None or plan.folds[-1].cutoff:
-            raise Undefined("it needs `train` and `test`, or a split that doesn't go by time")
+        if plan is None or plan.split.name != Given.name:
+            raise Undefined("it needs your own training and test tables")
         train, test = (log.coded[rows] for rows in (plan.folds[-1].train, plan.folds[-1].test))
         return with_ids(train, log.user_ids, log.item_ids), with_ids(
             test, log.user_ids, log.item_ids

@@ -105,7 +105,8 @@ class ShortLists(ListCheck):
 
     def observe(self, fit: Fit, evidence: Evidence) -> Tally:
         request, lengths = fit.request, fit.lists.lengths
-        available = len(fit.train.item_ids) - request.excluded.lengths
+        blocked = 0 if request.blocked is None else request.blocked.sum()
+        available = len(fit.train.item_ids) - blocked - request.excluded.lengths
         short = (lengths > 0) & (lengths < np.minimum(evidence.k or request.k, available))
         if short.any():
             seen = request.history.seen
@@ -148,15 +149,19 @@ class BlockedItems(ListCheck):
     """No list holds an item that must not be shown."""
 
     name: ClassVar[str] = "blocked-items"
-    by_default = None
     fault = "lists hold a blocked item"
     remedy = "Apply the block list in the model, and in its fallback."
 
-    items: Data
-    """Their ids, or a file or table with an item column."""
+    items: Data = None
+    """Their ids, or a table with an item column. By default, those that the run ignores or that
+    the item table says are unavailable."""
 
     def observe(self, fit: Fit, evidence: Evidence) -> Tally:
-        blocked = self._ids
+        if self.items is None and fit.request.blocked is None:
+            return Tally(0, 0, [])
+        blocked = (
+            fit.train.item_ids.filter(fit.request.blocked) if self.items is None else self._ids
+        )
         shown = np.append(positions(fit.train.item_ids, blocked) >= 0, [False, False])
         faulty, ids = shown[fit.lists.items], fit.lists.outside_ids
         found = fit.train.item_ids.gather(np.unique(fit.lists.items[faulty]))
@@ -166,8 +171,11 @@ class BlockedItems(ListCheck):
         return Tally(int(faulty.any(axis=1).sum()), listed, [f"item {item}" for item in found[:5]])
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
-        blocked = self._ids
-        finding = super().judge(label, evidence)
+        if self.items is None:
+            if evidence.latest(label).request.blocked is None:
+                raise Undefined("no items are blocked")
+            return super().judge(label, evidence)
+        blocked, finding = self._ids, super().judge(label, evidence)
         if finding.status == "pass" and (positions(blocked, evidence.log.item_ids) < 0).all():
             raise Undefined("none of the blocked ids appears in the log or the item table")
         return finding
