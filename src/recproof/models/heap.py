@@ -20,6 +20,27 @@ def clear(items: Array, scores: Array) -> None:
 
 
 @inlined
+def entry_bar(scores: Array, k: int) -> float:
+    """A score that k of these reach, and few more. Counting is far cheaper than the heap."""
+    bar, low, high = FLOOR, 0.0, 0.0
+    if len(scores) > 2 * k:
+        for place in range(len(scores)):
+            high += abs(scores[place])
+        high /= k  # no more than k scores can be above this
+        for _ in range(8):
+            middle, reaching = (low + high) / 2, 0
+            for place in range(len(scores)):
+                reaching += scores[place] >= middle
+            if reaching < k:
+                high = middle
+                continue
+            bar = low = middle
+            if 2 * reaching < 3 * k:
+                break
+    return bar
+
+
+@inlined
 def offer(
     items: Array, scores: Array, item: Any, score: float, user_key: Any, item_keys: Array
 ) -> float:

@@ -78,9 +78,8 @@ class Links:
         return type(self)(self.rows.where(keep), self.weights[keep])
 
     def transposed(self, width: int) -> Self:
-        places = Rows.group(self.rows.values, width)
-        owners = places.holding(self.rows.owners[places.values])
-        return type(self)(owners, self.weights[places.values])
+        weights = Rows.group(self.rows.values, width, self.weights.view(np.int32)).values
+        return type(self)(self.rows.transposed(width), weights.view(np.float32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +149,7 @@ def best_by_links(
 ) -> Lists:
     """Lists by the sparse product `first @ second`, times a `scale` for each item.
 
-    The product is never built, and items that no link reaches are left out.
+    The product is never built, and items for which it is zero are left out.
     """
     lists, width = picking.blank(), len(picking.item_keys)
     scales = np.empty(0) if scale is None else scale
@@ -158,7 +157,7 @@ def best_by_links(
         lambda start, stop: _pick_linked(
             first.rows.starts[start : stop + 1], first.rows.values, first.weights,
             second.rows.starts, second.rows.values, second.weights, scales,
-            np.zeros(width), np.zeros(width, np.uint8), np.empty(width + 1, np.uint32),
+            np.zeros(width), np.empty(width, np.uint32), np.empty(width),
             *picking.block(lists, start, stop),
         ),
         len(first.rows),
@@ -296,30 +295,40 @@ def _pick_products(
 def _pick_linked(
     first_starts: Array, first: Array, first_weights: Array,
     second_starts: Array, second: Array, second_weights: Array, scales: Array,
-    totals: Array, reached: Array, touched: Array,
+    totals: Array, touched: Array, found: Array,
     items: Array, scores: Array, keys: Array, item_keys: Array,
     starts: Array, excluded: Array, stamps: Array,
 ) -> None:  # fmt: skip
     for row in range(len(items)):
-        count = np.uint64(0)
+        work, count = 0, np.uint64(0)
+        for place in range(first_starts[row], first_starts[row + 1]):
+            work += second_starts[first[place] + 1] - second_starts[first[place]]
+        # With many links, looking at every item afterwards beats noting those that they reach.
+        dense = 2 * work > len(totals)
         for place in range(first_starts[row], first_starts[row + 1]):
             via, weight = first[place], np.float64(first_weights[place])
             for link in range(np.uint64(second_starts[via]), np.uint64(second_starts[via + 1])):
                 target = np.uint32(second[link])
-                # Always write, and keep only a first visit: a branch here would be a coin toss.
-                touched[count] = target
-                count += np.uint64(1) - reached[target]
-                reached[target] = 1
+                if not dense:  # always write, and keep a first visit: a branch would be a coin toss
+                    touched[count] = target
+                    count += np.uint64(totals[target] == 0)
                 totals[target] += weight * second_weights[link]
-        if count == 0:
-            continue
         _bar(row, starts, excluded, stamps)
-        best, best_scores, floor = items[row], scores[row], heap.FLOOR
+        kept = np.uint64(0)
+        for visit in range(np.uint64(len(totals)) if dense else count):
+            target = np.uint32(visit) if dense else touched[visit]
+            touched[kept], found[kept] = target, totals[target]
+            kept += np.uint64((totals[target] != 0) & (stamps[target] < row))
+            totals[target] = 0
+        for visit in range(kept if len(scales) else np.uint64(0)):
+            found[visit] *= scales[touched[visit]]
+        best, best_scores = items[row], scores[row]
+        floor = heap.entry_bar(found[:kept], len(best))
         heap.clear(best, best_scores)
-        for visit in range(count):
-            target = touched[visit]
-            score = totals[target] * scales[target] if len(scales) else totals[target]
-            totals[target], reached[target] = 0, 0
-            if score >= floor and stamps[target] < row:
-                floor = heap.offer(best, best_scores, np.int64(target), score, keys[row], item_keys)
+        for visit in range(kept):
+            if found[visit] >= floor:
+                item = np.int64(touched[visit])
+                floor = max(
+                    floor, heap.offer(best, best_scores, item, found[visit], keys[row], item_keys)
+                )
         heap.sort(best, best_scores, keys[row], item_keys)
