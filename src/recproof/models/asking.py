@@ -19,18 +19,7 @@ from recproof.data.train import Train
 from recproof.errors import InputError
 
 VISITOR = "visitor"
-_UNTIDY = re.compile(r"^\s|\s$|\.0$|^$")
-
-
-def texts(ids: Any, where: str) -> list[str]:
-    """One id or several, as text."""
-    given = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
-    if all(type(one) is int or (isinstance(one, str) and not _UNTIDY.search(one)) for one in given):
-        return [str(one) for one in given]
-    tidied = as_text(pl.Series(given, strict=False), where)
-    if tidied.has_nulls():
-        raise InputError(f"An id in {where} is empty: number {tidied.is_null().arg_max()}, from 0.")
-    return tidied.to_list()
+_TIDY = re.compile(r"(?!nan$|NaN$)[\w:/@-]+", re.ASCII)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +31,13 @@ class Directory:
     @cached_property
     def _places(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.ids)}
+
+    def texts(self, ids: Any, where: str) -> list[str]:
+        """One id or several, as text. Each is settled alone, and a known one stands as written."""
+        given = ids if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
+        return [
+            one if type(one) is str and one in self._places else _text(one, where) for one in given
+        ]
 
     def places(self, ids: list[str]) -> Codes:
         """Where each id stands, or -1."""
@@ -60,7 +56,7 @@ class Visits:
         """The users (by default, those that `given` speaks of) and their history."""
         if hasattr(given, "columns"):
             return self._from_log(given, users)
-        items = self.items.places(texts(given, "history"))
+        items = self.items.places(self.items.texts(given, "history"))
         columns = {"item": pl.Series(items)}
         if isinstance(given, Mapping):
             columns["rating"] = _ratings(list(given.values()))
@@ -110,6 +106,18 @@ class Visits:
         if "rating" in source.columns:
             counts |= source["rating"].is_not_null()
         return counts.to_numpy()
+
+
+def _text(given: Any, where: str) -> str:
+    """The usual ids skip `as_text`, which costs more than all the rest of a request."""
+    if isinstance(given, float) and given.is_integer() and abs(given) < 2**53:
+        given = int(given)
+    if isinstance(given, str | int | np.integer) and _TIDY.fullmatch(str(given)):
+        return str(given)
+    text: str | None = as_text(pl.Series([given], strict=False), where).item()
+    if text is None:
+        raise InputError(f"An id in {where} is empty: {given!r}.")
+    return text
 
 
 def _ratings(given: list[Any]) -> pl.Series:

@@ -15,7 +15,7 @@ from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
 from recproof.errors import InputError, examples
 from recproof.models import saving
-from recproof.models.asking import VISITOR, Directory, Visits, texts
+from recproof.models.asking import VISITOR, Directory, Visits
 from recproof.models.base import (
     Embedded,
     Embeddings,
@@ -85,7 +85,7 @@ class Fitted:
     ) -> Request:
         """The arguments of `recommend`, in the form that a backtest gives to models."""
         _require_length(k)
-        ids, live = None if users is None else texts(users, "users"), None
+        ids, live = None if users is None else self._users.texts(users, "users"), None
         if history is not None:
             ids, live = self._visits.history(history, ids)
         if ids is None:
@@ -104,7 +104,7 @@ class Fitted:
         """Marks these items in the catalogue. As `blocked`, a mask saves looking them up again."""
         if items is None or (isinstance(items, np.ndarray) and items.dtype == np.bool_):
             return items
-        places = self._items.places(texts(items, "blocked"))
+        places = self._items.places(self._items.texts(items, "blocked"))
         marked = np.zeros(len(self.train.item_ids), np.bool_)
         marked[places[places >= 0]] = True
         return marked
@@ -138,7 +138,8 @@ class Fitted:
     def predict(self, users: Any, items: Any, *, history: Any = None) -> pl.DataFrame:
         """A table of user, item and predicted rating. A single user goes with every item."""
         predictor = self._able(RatingPredictor, "predict ratings")
-        people, things = texts(VISITOR if users is None else users, "users"), texts(items, "items")
+        people = self._users.texts(VISITOR if users is None else users, "users")
+        things = self._items.texts(items, "items")
         people *= len(things) if len(people) == 1 else 1
         if len(people) != len(things):
             raise InputError(f"Give one user for each item, not {len(people)} for {len(things)}.")
@@ -190,7 +191,7 @@ class Fitted:
         return self.recommender
 
     def _known_items(self, items: Any) -> Any:
-        ids = texts(items, "items")
+        ids = self._items.texts(items, "items")
         codes = self._items.places(ids)
         if (codes < 0).any():
             raise InputError(

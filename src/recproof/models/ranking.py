@@ -149,7 +149,7 @@ def best_by_links(
 ) -> Lists:
     """Lists by the sparse product `first @ second`, times a `scale` for each item.
 
-    The product is never built, and items for which it is zero are left out.
+    The product is never built, and items that no link reaches are left out.
     """
     lists, width = picking.blank(), len(picking.item_keys)
     scales = np.empty(0) if scale is None else scale
@@ -157,7 +157,7 @@ def best_by_links(
         lambda start, stop: _pick_linked(
             first.rows.starts[start : stop + 1], first.rows.values, first.weights,
             second.rows.starts, second.rows.values, second.weights, scales,
-            np.zeros(width), np.empty(width, np.uint32), np.empty(width),
+            np.zeros(width), np.zeros(width, np.bool_), np.empty(width, np.uint32), np.empty(width),
             *picking.block(lists, start, stop),
         ),
         len(first.rows),
@@ -295,7 +295,7 @@ def _pick_products(
 def _pick_linked(
     first_starts: Array, first: Array, first_weights: Array,
     second_starts: Array, second: Array, second_weights: Array, scales: Array,
-    totals: Array, touched: Array, found: Array,
+    totals: Array, reached: Array, touched: Array, found: Array,
     items: Array, scores: Array, keys: Array, item_keys: Array,
     starts: Array, excluded: Array, stamps: Array,
 ) -> None:  # fmt: skip
@@ -311,15 +311,16 @@ def _pick_linked(
                 target = np.uint32(second[link])
                 if not dense:  # always write, and keep a first visit: a branch would be a coin toss
                     touched[count] = target
-                    count += np.uint64(totals[target] == 0)
+                    count += np.uint64(not reached[target])
+                reached[target] = True
                 totals[target] += weight * second_weights[link]
         _bar(row, starts, excluded, stamps)
         kept = np.uint64(0)
         for visit in range(np.uint64(len(totals)) if dense else count):
             target = np.uint32(visit) if dense else touched[visit]
             touched[kept], found[kept] = target, totals[target]
-            kept += np.uint64((totals[target] != 0) & (stamps[target] < row))
-            totals[target] = 0
+            kept += np.uint64(reached[target] & (stamps[target] < row))
+            totals[target], reached[target] = 0, False
         for visit in range(kept if len(scales) else np.uint64(0)):
             found[visit] *= scales[touched[visit]]
         best, best_scores = items[row], scores[row]

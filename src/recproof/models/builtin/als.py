@@ -29,6 +29,7 @@ from recproof.models.simd import padded, zeros
 from recproof.threads import single_blas_thread
 
 _COUNT = "count"
+_AS_A_SERVER_ASKS = 32  # again and again, so every known user is solved once and kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class Preferences(Factors):
     train: Train
 
     def user_vectors(self, request: Request) -> Floats:
-        if request.live_history is None and len(request) == 1:  # a server asks again and again
+        if request.live_history is None and len(request) <= _AS_A_SERVER_ASKS:
             return known_vectors(self._everyone, request)
         return self._solved(request.history)
 
