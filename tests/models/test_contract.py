@@ -16,6 +16,13 @@ VARIANTS = [
     "bpr:sampling=popularity",
     "item-knn:similarity=pearson",
     "user-knn:similarity=pearson",
+    "mmr:base=als",
+    "unlike-recent:base=als",
+    "popularity-penalty:base=item-knn",
+    "fallback:models=item-knn+popular",
+    "blend:models=item-knn+als",
+    "objective:base=item-knn",
+    "switch:models=item-knn+popular",
 ]
 LEARNS = {
     "random": "nothing",

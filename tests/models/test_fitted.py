@@ -50,6 +50,26 @@ def test_ids_are_text_however_they_are_given():
     assert found == [[("2", pytest.approx(0.5**0.5))]] * 5
 
 
+def test_an_id_means_the_same_whoever_else_is_in_the_call():
+    fitted = fit(
+        pl.DataFrame({"user": ["7.0", "7", "é"], "item": list("ABC")}), "buy-again", repeats="allow"
+    )
+    assert [items(fitted.top(user, 1)) for user in ("7.0", 7.0, "e\u0301")] == list("ABC")
+    assert fitted.recommend(["7.0", 7.0, "e\u0301"], 1)["item"].to_list() == list("ABC")
+
+
+def test_unavailable_items_are_never_shown():
+    stock = pl.DataFrame({"item": ["A", "B"], "available_until": [day(-1), day(9)]})
+    fitted = fit(LADDER, "popular", items=stock)
+    assert (items(fitted.top("new")), items(fitted.top("new", blocked="C"))) == ("BCDE", "BDE")
+
+
+def test_a_re_ranked_model_keeps_its_abilities(shop, als):
+    wrapped = fit(shop.log, "mmr:base=als", repeats="exclude")
+    assert wrapped.losses().equals(als.losses())
+    assert wrapped.similar_items("i1").equals(als.similar_items("i1"))
+
+
 def test_a_history_stands_in_for_a_known_user(shop, als):
     some = shop.events.filter(pl.col("user").is_in(als.train.user_ids[:20].to_list()))
     live = als.recommend(history=some.with_columns(user="new " + pl.col("user")))

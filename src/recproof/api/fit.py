@@ -7,6 +7,7 @@ import polars as pl
 from pydantic import Field
 
 from recproof.data.calendar import DAY, Days, Moment, days, midnight_before, on_clock
+from recproof.data.eligibility import blocked_items
 from recproof.data.log import Log
 from recproof.data.reading.events import read_log
 from recproof.data.reading.options import Reading
@@ -60,7 +61,9 @@ def fit_model(log: Log, model: Model, fitting: Fitting) -> Fitted:
         fitting.repeats == "auto" and repeat_share(train.coded, relevance) < _REPEAT_SHARE
     )
     people = None if log.users is None else pl.DataFrame([log.user_ids.alias("user"), *log.users])
-    return Fitted(model.spec, model.fit(train), train, exclude, fitting.fill, people)
+    train.judging.update(relevant=fitting.relevant, repeats="exclude" if exclude else "allow")
+    unavailable = blocked_items(train.item_ids, train.items, (), cutoff)
+    return Fitted(model.spec, model.fit(train), train, exclude, fitting.fill, people, unavailable)
 
 
 def _window(log: Log, fitting: Fitting) -> tuple[slice, datetime | None]:

@@ -1,7 +1,7 @@
 """A fitted model with its training window and rules, which answers in the user's own ids."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -26,6 +26,7 @@ from recproof.models.base import (
     Recommender,
 )
 from recproof.models.ranking import ItemVectors, Picking, best_by_vectors, fill
+from recproof.models.wrappers import unwrapped
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +40,7 @@ class Fitted:
         exclude_seen: Whether lists leave out what a user has seen.
         fill: Whether empty slots are filled by popularity.
         people: A `user` column and the attributes of every user in the log, if it had any.
+        unavailable: Marks the items that could not be recommended at the window's end.
     """
 
     spec: str
@@ -47,6 +49,7 @@ class Fitted:
     exclude_seen: bool = False
     fill: bool = True
     people: pl.DataFrame | None = None
+    unavailable: Bools | None = None
 
     def __repr__(self) -> str:
         users, items = len(self.train.user_ids), len(self.train.item_ids)
@@ -101,13 +104,15 @@ class Fitted:
         return fill(lists, request) if self.fill else lists
 
     def mask(self, items: Any) -> Bools | None:
-        """Marks these items in the catalogue. As `blocked`, a mask saves looking them up again."""
-        if items is None or (isinstance(items, np.ndarray) and items.dtype == np.bool_):
+        """Marks these items and the `unavailable` ones. A ready mask stands as it is."""
+        if items is None:
+            return self.unavailable
+        if isinstance(items, np.ndarray) and items.dtype == np.bool_:
             return items
         places = self._items.places(self._items.texts(items, "blocked"))
         marked = np.zeros(len(self.train.item_ids), np.bool_)
         marked[places[places >= 0]] = True
-        return marked
+        return marked if self.unavailable is None else marked | self.unavailable
 
     def similar_items(self, items: Any, k: int = 10, *, blocked: Any = None) -> pl.DataFrame:
         """A table of item, similar, rank and score, for one item or several."""
@@ -115,8 +120,8 @@ class Fitted:
         codes, keys = self._known_items(items), self.train.item_keys
         itself = Rows.single(codes)
         picking = Picking(k, keys[codes], keys, itself, self.mask(blocked))
-        if isinstance(self.recommender, ItemMatcher):
-            lists = self.recommender.similar_items(picking, codes)
+        if isinstance(self._core.recommender, ItemMatcher):
+            lists = self._core.recommender.similar_items(picking, codes)
         else:
             lists = best_by_vectors(picking, self._directions[0][codes], self._directions[1])
         table = lists.table(self.train.item_ids.gather(codes), self.train.item_ids)
@@ -128,7 +133,7 @@ class Fitted:
         scorer, everyone = self._able(PairScorer, "score any pair"), self._everyone
         (code,) = self._known_items([item])
         pairs = Rows.single(np.full(len(everyone), code))
-        scores = scorer.score_pairs(everyone, pairs).astype(np.float64)
+        scores = scorer.score_pairs(self._core._everyone, pairs).astype(np.float64)
         scores[everyone.excluded.owners[everyone.excluded.values == code]] = np.nan
         best = np.lexsort((everyone.user_keys, -scores))[:k]
         best = best[np.isfinite(scores[best])]
@@ -148,7 +153,7 @@ class Fitted:
         pairs = places.holding(self._items.places(things)[places.values])
         ratings = np.empty(len(things))
         ratings[places.values] = predictor.predict(
-            self.request(distinct.ids, history=history), pairs
+            self._core.request(distinct.ids, history=history), pairs
         )
         return pl.DataFrame({"user": people, "item": things, "prediction": ratings}).fill_nan(None)
 
@@ -161,7 +166,7 @@ class Fitted:
 
     def losses(self) -> pl.DataFrame:
         """A table of epoch, training loss and, if some pairs were held out, validation loss."""
-        losses = getattr(self.recommender, "losses", None)
+        losses = getattr(self._core.recommender, "losses", None)
         if not isinstance(losses, Losses):
             raise InputError(f"{self.spec} is not trained in epochs, so it has no losses.")
         columns = {name: values for name, values in vars(losses).items() if values}
@@ -186,9 +191,11 @@ class Fitted:
         return self._attributes.slice(places[0], 1) if len(ids) == 1 else self._attributes[places]
 
     def _able(self, ability: Any, task: str) -> Any:
-        if not isinstance(self.recommender, ability):
-            raise InputError(f"{self.spec} can't {task}. docs/models.md says which models can.")
-        return self.recommender
+        if not isinstance(self._core.recommender, ability):
+            raise InputError(
+                f"{self.spec} can't {task}. The manual's page on models says which can."
+            )
+        return self._core.recommender
 
     def _known_items(self, items: Any) -> Any:
         ids = self._items.texts(items, "items")
@@ -199,6 +206,12 @@ class Fitted:
                 f"  Its items include: {examples(self.train.item_ids)}"
             )
         return codes
+
+    @cached_property
+    def _core(self) -> "Fitted":
+        """The model inside any re-rankers and objectives, with the window that it was given."""
+        inner, window = unwrapped(self.recommender, self.train)
+        return self if inner is self.recommender else replace(self, recommender=inner, train=window)
 
     @cached_property
     def _users(self) -> Directory:
@@ -230,7 +243,7 @@ class Fitted:
     def _embeddings(self) -> Embeddings:
         embeddings: Embeddings = self._able(
             Embedded, "show embeddings or similar items"
-        ).embeddings(self.train)
+        ).embeddings(self._core.train)
         return embeddings
 
     @cached_property
