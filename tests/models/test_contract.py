@@ -16,8 +16,8 @@ VARIANTS = [
     "bpr:sampling=popularity",
     "item-knn:similarity=pearson",
     "user-knn:similarity=pearson",
-    "mmr:base=als",
-    "unlike-recent:base=als",
+    "mmr:base=als,lambda=0.9",
+    "unlike-recent:base=als,lambda=0.95",
     "popularity-penalty:base=item-knn",
     "fallback:models=item-knn+popular",
     "blend:models=item-knn+als",
@@ -33,6 +33,9 @@ LEARNS = {
     "user-mean": "generosity",
 }
 NEURAL = ["ncf", "deepfm", "gru"]
+BRIEFLY = {name: f"{name}:epochs=5" for name in NEURAL} | {
+    name: f"{name}:sweeps=40" for name in ("fm", "content-regression")
+}
 
 
 class TestBuiltIn(ModelContract):
@@ -45,7 +48,7 @@ class TestBuiltIn(ModelContract):
 
     @pytest.fixture(autouse=True)
     def _choose(self, spec):
-        self.model, self.learns = spec, LEARNS.get(spec, "taste")
+        self.model, self.learns = BRIEFLY.get(spec, spec), LEARNS.get(spec, "taste")
 
 
 class Cooccurrence:

@@ -1,0 +1,57 @@
+"""Accuracy on MovieLens 100K, under the protocols of published figures."""
+
+import numpy as np
+import polars as pl
+
+import recproof as rp
+from benchmarks.data import movielens, stratified_by_item
+from benchmarks.harness import show
+
+RATERS = [
+    "bias",
+    "svd",
+    "nmf",
+    "als:feedback=explicit",
+    "user-knn:similarity=pearson",
+    "item-knn:similarity=pearson",
+]
+SEEDS, TRIALS = (0, 1, 2), 20
+LISTS = {"split": "given", "relevant": "all", "repeats": "exclude"}
+
+
+def main() -> None:
+    ratings = movielens()
+    folds = rp.evaluate(ratings, RATERS, split="kfold", metrics=["rmse", "mae"], baseline="bias")
+    u1 = rp.evaluate(
+        ratings[20_000:], "user-mean", split="given", test=ratings[:20_000],
+        metrics=["rmse", "mae"], baseline="user-mean",
+    )  # fmt: skip
+    rows = [[model, "5 folds", *(f"{x:.4f}" for x in _values(folds, model))] for model in RATERS]
+    rows.append(["user-mean", "u1", *(f"{x:.4f}" for x in _values(u1, "user-mean"))])
+    show("Ratings, with default settings", ["", "split", "rmse", "mae"], rows)
+
+    runs = [_lists(ratings.drop("rating"), seed) for seed in SEEDS]
+    figures = {label: [run[label] for run in runs] for label in runs[0]}
+    rows = [[label, *(f"{x:.4f}" for x in (*xs, np.mean(xs)))] for label, xs in figures.items()]
+    header = ["", *(f"seed {seed}" for seed in SEEDS), "mean"]
+    show("NDCG@10 under Microsoft Recommenders' protocol", header, rows)
+
+
+def _lists(events: pl.DataFrame, seed: int) -> dict[str, float]:
+    """Each search sees only this seed's training rows, split again in the same way."""
+    train, test = stratified_by_item(events, seed)
+    inner = {"split": "random", "test_share": 0.2, "relevant": "all", "repeats": "exclude"}
+    tuned = {
+        name: rp.tune(train, name, trials=TRIALS, seed=seed, **inner).best
+        for name in ("ease", "als")
+    }
+    print(f"Seed {seed}: {', '.join(tuned.values())}")
+    models = {name: name for name in ("popular", "bpr", "logistic-mf", "ease")}
+    models |= {f"tuned {name}": spec for name, spec in tuned.items()}
+    models["blend of the two"] = "blend:models=({ease})+({als})".format(**tuned)
+    result = rp.evaluate(train, models, test=test, metrics=["ndcg@10"], seed=seed, **LISTS)
+    return {label: _values(result, label)[0] for label in models}
+
+
+def _values(result: rp.Result, model: str) -> list[float]:
+    return result.table().filter(model=model)["value"].to_list()

@@ -1,0 +1,55 @@
+"""Every built-in model with its default settings, on two real logs, as a Markdown table."""
+
+from time import process_time
+from typing import Any
+
+import polars as pl
+
+import recproof as rp
+from benchmarks.data import movielens
+from benchmarks.harness import real_data
+from recproof.display import Table
+from recproof.models.builtin import NAMES
+
+VARIANTS = [
+    "als:feedback=explicit",
+    "fm:feedback=implicit",
+    "item-knn:similarity=pearson",
+    "user-knn:similarity=pearson",
+]
+LISTS = ["ndcg@10", "coverage@10"]
+HEADER = ["Model", "NDCG", "Coverage", "RMSE", "CPU s", "NDCG", "Coverage", "CPU s"]
+NONE = "–"
+
+
+def main() -> None:
+    if not (folder := real_data("online-retail")):
+        return
+    films = rp.read(movielens(), users=movielens("users"), items=movielens("items"))
+    lines = rp.read(folder).events
+    products = lines.group_by("item").agg(title=pl.col("Description").first())
+    shop = rp.read(lines.select("user", "item", "time", "order"), items=products)
+    rows = []
+    for spec in sorted([*NAMES, *VARIANTS]):
+        rates = hasattr(
+            rp.fit(movielens()[:500], spec, items=movielens("items")).recommender, "predict"
+        )
+        film = _figures(films, spec, [*LISTS, *["rmse"] * rates], split="random")
+        if not rates:
+            film.insert(2, NONE)
+        retail = [NONE] * 3 if "=" in spec else _figures(shop, spec, LISTS, folds=1)
+        rows.append([f"`{spec}`", *film, *retail])
+    print("MovieLens 100K (first four columns) and Online Retail")
+    print(Table(HEADER, rows).markdown())
+
+
+def _figures(log: rp.Log, spec: str, metrics: list[str], **split: Any) -> list[str]:
+    """The small fit before this has loaded the compiled kernels."""
+    started = process_time()
+    try:
+        result = rp.evaluate(log, spec, metrics=metrics, baseline=spec, **split)
+    except rp.InputError:  # the log lacks the ratings or the categories that this model needs
+        return [NONE] * (len(metrics) + 1)
+    seconds = process_time() - started
+    values = [NONE if value is None else f"{value:.3f}" for value in result.table()["value"]]
+    return [*values, f"{seconds:.1f}"]
