@@ -11,9 +11,9 @@ from recproof.data.lists import EMPTY, Lists
 from recproof.data.rows import Rows
 from recproof.data.train import Request
 from recproof.errors import ModelError
-from recproof.models import heap
-from recproof.models.simd import LANE, four_dots, lanes, padded
-from recproof.threads import in_blocks, inlined, kernel
+from recproof.models import pickers
+from recproof.models.simd import LANE, lanes, padded
+from recproof.threads import in_blocks
 
 _SCORES_PER_BLOCK = 4_000_000
 _ALWAYS = np.iinfo(np.int32).max
@@ -113,7 +113,7 @@ def best_by_scores(request: Request, score: Callable[[Request], Array]) -> Lists
             )
         if np.isnan(scores).any():
             raise ModelError("Some scores are NaN. Use -inf for an item that has no score.")
-        _pick_scores(scores, *picking.block(lists, start, stop))
+        pickers.by_scores(scores, *picking.block(lists, start, stop))
     return lists
 
 
@@ -121,7 +121,7 @@ def best_by_rows(picking: Picking, links: Links, matrix: Floats) -> Lists:
     """Lists by the product `links @ matrix`. A row with no links gets an empty list."""
     lists = picking.blank()
     in_blocks(
-        lambda start, stop: _pick_sums(
+        lambda start, stop: pickers.by_sums(
             links.rows.starts[start : stop + 1], links.rows.values, links.weights,
             matrix, np.empty(matrix.shape[1], np.float32), *picking.block(lists, start, stop),
         ),
@@ -135,7 +135,7 @@ def best_by_vectors(picking: Picking, users: Array, items: ItemVectors) -> Lists
     lists = picking.blank()
     users = padded(users) if users.shape[1] % LANE else np.ascontiguousarray(users, np.float32)
     in_blocks(
-        lambda start, stop: _pick_products(
+        lambda start, stop: pickers.by_products(
             users[start:stop], items.items, items.vectors, items.norms, lanes(users),
             *picking.block(lists, start, stop),
         ),
@@ -154,7 +154,7 @@ def best_by_links(
     lists, width = picking.blank(), len(picking.item_keys)
     scales = np.empty(0) if scale is None else scale
     in_blocks(
-        lambda start, stop: _pick_linked(
+        lambda start, stop: pickers.by_linked(
             first.rows.starts[start : stop + 1], first.rows.values, first.weights,
             second.rows.starts, second.rows.values, second.weights, scales,
             np.zeros(width), np.zeros(width, np.bool_), np.empty(width, np.uint32), np.empty(width),
@@ -170,7 +170,7 @@ def extend(lists: Lists, request: Request, order: Codes) -> Lists:
     failed = np.zeros(len(request), np.bool_) if lists.failed is None else lists.failed
     items, excluded = lists.items.copy(), request.excluded
     stamps = _stamps(len(request.train.item_ids), request.blocked)
-    _extend(items, order, failed, excluded.starts, excluded.values, stamps)
+    pickers.extend(items, order, failed, excluded.starts, excluded.values, stamps)
     return replace(lists, items=items)
 
 
@@ -187,149 +187,3 @@ def _stamps(width: int, blocked: Bools | None) -> Codes:
     if blocked is not None:
         stamps[blocked] = _ALWAYS
     return stamps
-
-
-@inlined
-def _bar(row: int, starts: Array, excluded: Array, stamps: Array) -> None:
-    for place in range(starts[row], starts[row + 1]):
-        stamps[excluded[place]] = max(row, stamps[excluded[place]])
-
-
-@kernel
-def _extend(
-    items: Array, order: Array, failed: Array, starts: Array, excluded: Array, stamps: Array
-) -> None:
-    k = items.shape[1]
-    for row in range(len(items)):
-        if failed[row] or items[row, k - 1] != EMPTY:
-            continue
-        _bar(row, starts, excluded, stamps)
-        slot = 0
-        while items[row, slot] != EMPTY:
-            if items[row, slot] >= 0:
-                stamps[items[row, slot]] = max(row, stamps[items[row, slot]])
-            slot += 1
-        for item in order:
-            if stamps[item] < row:
-                items[row, slot] = item
-                slot += 1
-                if slot == k:
-                    break
-
-
-@kernel
-def _pick_scores(
-    given: Array,
-    items: Array, scores: Array, keys: Array, item_keys: Array,
-    starts: Array, excluded: Array, stamps: Array,
-) -> None:  # fmt: skip
-    for row in range(len(items)):
-        _bar(row, starts, excluded, stamps)
-        _pick_row(given[row], row, items[row], scores[row], keys[row], item_keys, stamps)
-
-
-@kernel
-def _pick_sums(
-    link_starts: Array, linked: Array, weights: Array, matrix: Array, sums: Array,
-    items: Array, scores: Array, keys: Array, item_keys: Array,
-    starts: Array, excluded: Array, stamps: Array,
-) -> None:  # fmt: skip
-    for row in range(len(items)):
-        if link_starts[row] == link_starts[row + 1]:
-            continue
-        for item in range(len(sums)):
-            sums[item] = 0
-        for link in range(link_starts[row], link_starts[row + 1]):
-            added, weight = matrix[linked[link]], weights[link]
-            for item in range(len(sums)):
-                sums[item] += weight * added[item]
-        _bar(row, starts, excluded, stamps)
-        _pick_row(sums, row, items[row], scores[row], keys[row], item_keys, stamps)
-
-
-@inlined
-def _pick_row(
-    given: Array, row: int, best: Array, scores: Array, key: Any, item_keys: Array, stamps: Array
-) -> None:
-    floor = heap.FLOOR
-    heap.clear(best, scores)
-    for item in range(len(given)):
-        if given[item] >= floor and stamps[item] < row:
-            floor = heap.offer(best, scores, item, np.float64(given[item]), key, item_keys)
-    heap.sort(best, scores, key, item_keys)
-
-
-@kernel
-def _pick_products(
-    users: Array, order: Array, vectors: Array, norms: Array, lanes: tuple[bool, ...],
-    items: Array, scores: Array, keys: Array, item_keys: Array,
-    starts: Array, excluded: Array, stamps: Array,
-) -> None:  # fmt: skip
-    width = LANE * len(lanes)
-    for row in range(len(items)):
-        length = 0.0
-        for factor in range(width):
-            length += np.float64(users[row, factor]) ** 2
-        if length == 0:
-            continue
-        length = 1.0001 * np.sqrt(length)  # room for float32 rounding in the products
-        _bar(row, starts, excluded, stamps)
-        best, best_scores, floor = items[row], scores[row], heap.FLOOR
-        heap.clear(best, best_scores)
-        last = len(order) - 1
-        for first in range(0, len(order), 4):
-            if length * norms[first] < floor:
-                break
-            places = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
-            dots = four_dots(users[row], vectors, places, lanes)
-            if max(dots[0], dots[1], dots[2], dots[3]) < floor:
-                continue
-            for place in range(first, min(first + 4, len(order))):
-                item, score = np.int64(order[place]), np.float64(dots[place - first])
-                if score >= floor and stamps[item] < row:
-                    floor = heap.offer(best, best_scores, item, score, keys[row], item_keys)
-        heap.sort(best, best_scores, keys[row], item_keys)
-
-
-@kernel
-def _pick_linked(
-    first_starts: Array, first: Array, first_weights: Array,
-    second_starts: Array, second: Array, second_weights: Array, scales: Array,
-    totals: Array, reached: Array, touched: Array, found: Array,
-    items: Array, scores: Array, keys: Array, item_keys: Array,
-    starts: Array, excluded: Array, stamps: Array,
-) -> None:  # fmt: skip
-    for row in range(len(items)):
-        work, count = 0, np.uint64(0)
-        for place in range(first_starts[row], first_starts[row + 1]):
-            work += second_starts[first[place] + 1] - second_starts[first[place]]
-        # With many links, looking at every item afterwards beats noting those that they reach.
-        dense = 2 * work > len(totals)
-        for place in range(first_starts[row], first_starts[row + 1]):
-            via, weight = first[place], np.float64(first_weights[place])
-            for link in range(np.uint64(second_starts[via]), np.uint64(second_starts[via + 1])):
-                target = np.uint32(second[link])
-                if not dense:  # always write, and keep a first visit: a branch would be a coin toss
-                    touched[count] = target
-                    count += np.uint64(not reached[target])
-                reached[target] = True
-                totals[target] += weight * second_weights[link]
-        _bar(row, starts, excluded, stamps)
-        kept = np.uint64(0)
-        for visit in range(np.uint64(len(totals)) if dense else count):
-            target = np.uint32(visit) if dense else touched[visit]
-            touched[kept], found[kept] = target, totals[target]
-            kept += np.uint64(reached[target] & (stamps[target] < row))
-            totals[target], reached[target] = 0, False
-        for visit in range(kept if len(scales) else np.uint64(0)):
-            found[visit] *= scales[touched[visit]]
-        best, best_scores = items[row], scores[row]
-        floor = heap.entry_bar(found[:kept], len(best))
-        heap.clear(best, best_scores)
-        for visit in range(kept):
-            if found[visit] >= floor:
-                item = np.int64(touched[visit])
-                floor = max(
-                    floor, heap.offer(best, best_scores, item, found[visit], keys[row], item_keys)
-                )
-        heap.sort(best, best_scores, keys[row], item_keys)
