@@ -23,7 +23,7 @@ def encode_ids(
     text = as_text(distinct, where, missing)
     if joined and text.str.contains(r"^-?\d+(\.0)?$").all():
         text = text.str.strip_suffix(".0")
-    if distinct.dtype.is_integer() and not text.has_nulls():
+    if not text.has_nulls() and (distinct.dtype.is_integer() or text.equals(distinct)):
         return codes, text
     # Tidying can merge values, such as " 7" and "7".
     merged, ids = encode(pl.concat([pl.Series([None], dtype=pl.String), text]))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from recproof.data.log import Log
 from recproof.data.reading.attributes import Attributes, as_attribute, read_attributes
 from recproof.data.reading.nested import one_item_a_row
 from recproof.data.reading.options import Reading
-from recproof.data.reading.ordering import event_order, stray_rows
+from recproof.data.reading.ordering import gathered, in_order, stray_rows
 from recproof.data.reading.roles import find_roles, no_column
 from recproof.data.reading.sources import Source, load
 from recproof.data.reading.table import AmbiguousError
@@ -23,8 +24,19 @@ from recproof.data.relevance import purchase_types
 from recproof.errors import InputError
 from recproof.threads import in_parallel
 
-_NUMBER_ROLES = ("rating", "quantity", "price", "position")
-ROLES = ("user", "item", "time", "event", "session", "order", *_NUMBER_ROLES)
+ROLES = (
+    "user",
+    "item",
+    "time",
+    "event",
+    "session",
+    "order",
+    "rating",
+    "quantity",
+    "price",
+    "position",
+)
+_ID_ROLES = ("user", "item", "session", "order")
 
 
 def read_log(given: Any, reading: Reading) -> Log:
@@ -39,10 +51,11 @@ def read_log(given: Any, reading: Reading) -> Log:
     users, items = read_attributes("user", reading), read_attributes("item", reading)
     events, user_ids, item_ids = _typed(source, roles, reading)
     events, set_aside = _usable(events, source)
-    user_codes, user_ids, user_keys = _by_hash(events["user"], user_ids, users, source.name)
-    item_codes, item_ids, item_keys = _by_hash(events["item"], item_ids, items, source.name)
-    events = events.with_columns(user=user_codes, item=item_codes).rechunk()
-    events = events[event_order(events, user_keys, item_keys)]
+    (user_codes, user_ids, user_keys), (item_codes, item_ids, item_keys) = in_parallel(
+        lambda side: _by_hash(*side, source.name),
+        [(events["user"], user_ids, users), (events["item"], item_ids, items)],
+    )
+    events = in_order(events.with_columns(user=user_codes, item=item_codes), user_keys, item_keys)
     if "time" in events.columns and (strays := stray_rows(events["time"].to_numpy())):
         events, set_aside["stray late date"] = events[:-strays], strays
     return Log(
@@ -80,38 +93,41 @@ def _roles(source: Source, reading: Reading) -> dict[str, str]:
 def _typed(
     source: Source, roles: dict[str, str], reading: Reading
 ) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
-    """The table with each role under its own name and type, and the ids behind its codes.
-
-    It empties `source.table`, since the text takes several times the room of the result.
-    """
-    table, typed = source.table, dict[str, Any]()
-    if "time" in roles:
-        typed["time"] = as_times(table[roles["time"]], source, reading.timezone)
-    for role in (role for role in _NUMBER_ROLES if role in roles):
-        typed[role] = _finite(table[roles[role]], source)
-    if "event" in roles:
-        codes, types = encode(table[roles["event"]])
-        types = types.cast(pl.String).str.strip_chars().str.to_lowercase().replace("", None)
-        typed["event"] = types.cast(pl.Enum(types.drop_nulls().unique().sort())).gather(codes)
+    """The table with each role under its own name and type, and the ids behind its codes."""
+    table = source.table
     others = [name for name in table.columns if name not in (*roles.values(), *ROLES)]
     extras = [_extra(table[name], source, reading) for name in others if _is_plain(table[name])]
-    cells = {role: table[roles[role]] for role in roles if role not in typed}
+    cells = {role: table[column] for role, column in roles.items()}
+    # Text takes several times the room of the result, so each column is let go once it is read.
     for name in table.columns:
         table.drop_in_place(name)
 
-    def encoded(role: str) -> tuple[Codes, pl.Series]:
-        where = f"the column {roles[role]} of {source.name}"
-        missing = () if role == "item" else reading.missing
-        return encode_ids(cells.pop(role), where, missing, joined=source.files > 1)
+    def read(role: str) -> Any:
+        column = cells.pop(role)
+        own = replace(source, table=column.to_frame())
+        if role in _ID_ROLES:
+            where = f"the column {column.name} of {source.name}"
+            missing = () if role == "item" else reading.missing
+            return encode_ids(column, where, missing, joined=source.files > 1)
+        if role == "time":
+            return as_times(column, own, reading.timezone)
+        return _event_types(column) if role == "event" else _finite(column, own)
 
-    named = dict(zip(list(cells), in_parallel(encoded, list(cells)), strict=True))
-    (users, user_ids), (items, item_ids) = named.pop("user"), named.pop("item")
-    for role, (codes, ids) in named.items():
+    typed = dict(zip(roles, in_parallel(read, list(roles)), strict=True))
+    (typed["user"], user_ids), (typed["item"], item_ids) = typed["user"], typed["item"]
+    for role in (role for role in ("session", "order") if role in typed):
+        (codes, ids), users = typed[role], typed["user"]
         typed[role] = pl.Series(id_keys(ids)).gather(pl.Series(codes).replace(-1, None))
         if role == "session" and users.min() < 0:
-            users = np.where((users < 0) & (codes >= 0), codes + len(user_ids), users)
+            typed["user"] = np.where((users < 0) & (codes >= 0), codes + len(user_ids), users)
             user_ids = pl.concat([user_ids, "session:" + ids])
-    return pl.DataFrame({"user": users, "item": items, **typed}).hstack(extras), user_ids, item_ids
+    return pl.DataFrame(typed).hstack(extras), user_ids, item_ids
+
+
+def _event_types(column: pl.Series) -> pl.Series:
+    codes, types = encode(column)
+    types = types.cast(pl.String).str.strip_chars().str.to_lowercase().replace("", None)
+    return types.cast(pl.Enum(types.drop_nulls().unique().sort())).gather(codes)
 
 
 def _finite(column: pl.Series, source: Source) -> pl.Series:
@@ -172,4 +188,4 @@ def _by_hash(
     order = np.argsort(keys)
     ranks = np.empty(len(order), np.int32)
     ranks[order] = np.arange(len(order), dtype=np.int32)
-    return ranks[places][codes], ids.gather(order).alias(column.name), keys[order]
+    return gathered(ranks[places], codes), ids.gather(order).alias(column.name), keys[order]

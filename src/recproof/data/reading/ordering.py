@@ -14,7 +14,7 @@ _BLOCK = 1 << 16
 _TICKS = (86_400_000_000, 1_000_000, 1_000, 1)  # a day, a second and so on, in microseconds
 
 
-def event_order(events: pl.DataFrame, user_keys: Keys, item_keys: Keys) -> pl.Series:
+def in_order(events: pl.DataFrame, user_keys: Keys, item_keys: Keys) -> pl.DataFrame:
     """The rows by time, then position, then a hash of user and item, then their other cells.
 
     A quick sort settles nearly every row, and only those that it leaves tied are compared in full.
@@ -32,7 +32,18 @@ def event_order(events: pl.DataFrame, user_keys: Keys, item_keys: Keys) -> pl.Se
     by = [*tied.select(leading), pl.Series(hashes(order[slots])), *rest]
     numbered = pl.DataFrame({str(place): column for place, column in enumerate(by)})
     order[slots] = order[slots][numbered.select(pl.arg_sort_by(numbered.columns)).to_series()]
-    return pl.Series(order)
+    quick = {"user": gathered(users, order), "item": gathered(items, order)}
+    if "time" in leading:
+        quick["time"] = gathered(times.view(np.int64), order).view(times.dtype)
+    others = events.drop(*quick).rechunk().select(pl.all().gather(order)).to_dict()
+    return pl.DataFrame(quick | others).select(events.columns)
+
+
+def gathered(values: Array, places: Array) -> Array:
+    """`values[places]`, on every core."""
+    out = np.empty(len(places), values.dtype)
+    in_blocks(lambda a, b: values.take(places[a:b], out=out[a:b], mode="clip"), len(out), _BLOCK)
+    return out
 
 
 def _rough_order(times: Ints, hashes: Callable[[slice], Keys] | None) -> tuple[Array, Ints]:
