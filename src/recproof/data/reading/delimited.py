@@ -62,7 +62,7 @@ class _MisquotedError(InputError):
 def read_delimited(files: list[File], headerless: bool, rows: int | None) -> Iterator[Source]:
     """Files that start alike are read together, and each of the others by its own layout."""
     with duckdb.connect(config=_SETTINGS) as database:
-        database.execute("SET enable_progress_bar = false; SET streaming_buffer_size = '32MB'")
+        database.execute("SET enable_progress_bar = false; SET streaming_buffer_size = '8MB'")
         known: list[_Layout] = []
 
         def layout_of(file: File) -> _Layout:

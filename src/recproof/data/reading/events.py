@@ -110,7 +110,7 @@ def _typed(
             missing = () if role == "item" else reading.missing
             return encode_ids(column, where, missing, joined=source.files > 1)
         if role == "time":
-            return as_times(column, own, reading.timezone)
+            return as_times(column, own, reading.timezone).rechunk()
         return _event_types(column) if role == "event" else _finite(column, own)
 
     typed = dict(zip(roles, in_parallel(read, list(roles)), strict=True))

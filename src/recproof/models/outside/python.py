@@ -9,16 +9,19 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
+from recproof.arrays import Floats
 from recproof.data.codes import positions
 from recproof.data.ids import as_text
 from recproof.data.lists import Lists
+from recproof.data.log import Log
 from recproof.data.rankings import Rankings
 from recproof.data.reading.lists import read_lists
 from recproof.data.reading.options import Reading
+from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
 from recproof.errors import ModelError, blamed_on
 from recproof.models.base import Model
-from recproof.models.outside.frozen import lists_for
+from recproof.models.outside.frozen import Frozen, lists_for
 from recproof.models.ranking import best_by_scores
 
 _ANSWER = "the model's answer"
@@ -42,6 +45,20 @@ class FittedObject:
             return Lists.blank(len(request), request.k)
         rankings = Rankings.of(table, _ANSWER, request.train.seed)
         return lists_for(request, _permitted(rankings, request))
+
+
+class FittedPredictor(FittedObject):
+    """For an object with `predict(users, items)`, which gets one id of each for every pair."""
+
+    def predict(self, request: Request, items: Rows) -> Floats:
+        known, ratings = items.values >= 0, np.full(len(items.values), np.nan)
+        users = request.users.gather(items.owners[known])
+        with blamed_on(type(self.fitted).__name__):
+            ids = request.train.item_ids.gather(items.values[known])
+            ratings[known] = np.asarray(self.fitted.predict(users, ids), np.float64).reshape(
+                len(ids)
+            )
+        return ratings
 
 
 class PythonModel(Model):
@@ -69,7 +86,21 @@ class PythonModel(Model):
                 f"What {self.spec}.fit returned has no recommend or scores method.\n"
                 "Return self from fit, and define one of the two."
             )
-        return FittedObject(fitted)
+        return (FittedPredictor if hasattr(fitted, "predict") else FittedObject)(fitted)
+
+
+class Pretrained(PythonModel, Frozen):
+    """An object that learnt elsewhere, and says until when. Its `fit` only lines up the ids."""
+
+    def cutoffs(self, log: Log) -> None:
+        return None
+
+
+def python_model(template: Any, **settings: Any) -> PythonModel:
+    """The model for a user's class or object."""
+    if hasattr(template, "trained_until"):
+        return Pretrained(template=template, trained_until=template.trained_until, **settings)
+    return PythonModel(template=template, **settings)
 
 
 def _as_table(answer: Any, request: Request) -> pl.DataFrame:
