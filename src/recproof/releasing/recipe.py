@@ -1,0 +1,123 @@
+"""Fingerprints of what goes into a model: its settings, rules, source, libraries and data."""
+
+import ast
+import hashlib
+import importlib.metadata
+import importlib.util
+import json
+import platform
+import sys
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from recproof import __version__
+from recproof.data.log import Log
+from recproof.models.base import Model
+from recproof.models.outside.python import PythonModel
+
+Recipe = dict[str, Any]
+PARTS = ("settings", "rules", "source", "libraries")
+_INSTALLED = {"site-packages", "dist-packages"}
+
+
+def recipe_of(model: Model, rules: Mapping[str, Any]) -> Recipe:
+    """Two models with one recipe, fitted on the same data, give the same lists."""
+    sources, libraries = {}, {"python": platform.python_version(), "recproof": __version__}
+    for part in parts_of(model):
+        kind = part.template if isinstance(part, PythonModel) else type(part)
+        _follow(kind.__module__, kind.__module__.partition(".")[0], sources, libraries)
+    recipe = {"settings": settings_of(model), "rules": rules, "source": digest(sources)}
+    return dict(json.loads(json.dumps(recipe | {"libraries": libraries}, default=str)))
+
+
+def changes(old: Recipe, new: Recipe) -> list[str]:
+    """The parts that differ. Another model brings its own source and libraries with it."""
+    changed = [part for part in PARTS if old[part] != new[part]]
+    return [part for part in changed if "settings" not in changed or part in PARTS[:2]]
+
+
+def settings_of(value: Any) -> Any:
+    """A model's every setting, so that spelling out a default changes nothing."""
+    if isinstance(value, PythonModel):
+        return {"model": ":".join(value.spec.split(":")[:2]), **value.arguments}
+    if isinstance(value, Model):
+        return {"model": value.name, **{name: settings_of(one) for name, one in value}}
+    return [settings_of(one) for one in value] if isinstance(value, list | tuple) else value
+
+
+def parts_of(value: Any) -> Iterator[Model]:
+    """A model, and any that it wraps."""
+    if isinstance(value, Model):
+        yield value
+        value = [one for _, one in value]
+    for one in value if isinstance(value, list | tuple) else ():
+        yield from parts_of(one)
+
+
+def digest(value: Any) -> str:
+    """A short hash of plain data."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def fingerprint(log: Log) -> str:
+    """A hash of the log as it was read, whatever its files' names, dates and row order."""
+    hashed = hashlib.sha256()
+    for table in (
+        log.coded,
+        log.user_ids.to_frame(),
+        log.item_ids.to_frame(),
+        log.users,
+        log.items,
+    ):
+        if table is not None and table.width:
+            # A category's code depends on what else the process has read.
+            table = table.cast({pl.Categorical: pl.String})
+            hashed.update(repr(table.schema).encode())
+            hashed.update(table.with_row_index("#").hash_rows().to_numpy())
+    return hashed.hexdigest()[:32]
+
+
+def _follow(module: str, home: str, sources: dict[str, str], libraries: dict[str, str]) -> None:
+    """Hash a module and all that it imports. Of other installed packages, note the version."""
+    top, *inner = module.split(".")
+    if module in sources or top in sys.stdlib_module_names or (top == "recproof" != home):
+        return
+    if module == "recproof" or (spec := top and importlib.util.find_spec(top)) in (None, ""):
+        return
+    roots = spec.submodule_search_locations or ([] if inner else [spec.origin])
+    if top != home and _INSTALLED & set(Path(spec.origin or next(iter(roots), "")).parts):
+        libraries.update(_versions(top))
+        return
+    paths = (Path(root, *inner) for root in roots)
+    for file in (one for path in paths for one in (path / "__init__.py", path.with_suffix(".py"))):
+        if file.is_file():
+            sources[module], imports = _parsed(file.read_bytes())
+            package = module if file.name == "__init__.py" else module.rpartition(".")[0]
+            for name in imports:
+                if package or not name.startswith("."):
+                    _follow(importlib.util.resolve_name(name, package), home, sources, libraries)
+
+
+@cache
+def _parsed(source: bytes) -> tuple[str, list[str]]:
+    """A hash that ignores comments and layout, and every name that may be an imported module."""
+    tree, imports = ast.parse(source), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = "." * node.level + (node.module or "")
+            imports += [base, *(base + "." * bool(node.module) + one.name for one in node.names)]
+    return digest(ast.dump(tree)), imports
+
+
+@cache
+def _versions(package: str) -> dict[str, str]:
+    return {name: importlib.metadata.version(name) for name in _distributions().get(package, ())}
+
+
+_distributions = cache(importlib.metadata.packages_distributions)

@@ -1,0 +1,1 @@
+"""The published model over HTTP, and as a file of lists."""

@@ -1,0 +1,42 @@
+"""Every user's list, as one Parquet file."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+
+from recproof.errors import InputError
+from recproof.serving.options import Loading
+from recproof.serving.served import Served, read_banned
+from recproof.store.versions import Store
+
+
+def export(store: Store, file: Path, k: int, version: str | None, options: Loading) -> int:
+    """Write user, item, rank, score and version, and return the number of rows.
+
+    An earlier file stays whole until the new one is complete.
+    """
+    if file.suffix != ".parquet":
+        raise InputError(f"The lists are written as Parquet. Name the file {file.stem}.parquet.")
+    served = Served(
+        store, store.folder(version).name, options.trust_code, read_banned(options.blocked)
+    )
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with (
+            closing(served),
+            tempfile.TemporaryDirectory(prefix=".saving-", dir=file.parent) as aside,
+        ):
+            parts, rows = [], 0
+            for table in served.tables(k):
+                parts.append(Path(aside, str(len(parts))))
+                table.write_parquet(parts[-1], compression="lz4")
+                rows += len(table)
+            pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(
+                Path(aside, "all")
+            )
+            Path(aside, "all").replace(file)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"Can't write {file}: {error}") from error
+    return rows

@@ -1,0 +1,89 @@
+"""A published version, opened and ready to answer."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from recproof.arrays import Bools
+from recproof.data.calendar import on_clock
+from recproof.data.eligibility import blocked_items
+from recproof.data.ids import as_text
+from recproof.data.reading.roles import find_roles
+from recproof.data.reading.sources import load
+from recproof.logs import now
+from recproof.models.fitted import Fitted
+from recproof.store.versions import Store, writing
+
+Listed = list[dict[str, Any]]
+_SLOTS_AT_ONCE = 2_000_000
+
+
+class Served:
+    """A version's model, with the items that may not be shown at present.
+
+    It is safe from pruning until `close`.
+    """
+
+    def __init__(self, store: Store, name: str, trust_code: bool, banned: Sequence[str]) -> None:
+        with ExitStack() as stack, writing(store.root):
+            store.verify(name)
+            stack.enter_context(store.hold(name))
+            self.name, record = name, store.record(name)
+            self.created = datetime.fromisoformat(record["created"])
+            self._rules = record["recipe"]["rules"]
+            self.fitted = Fitted.load(store.folder(name), trust_code)
+            self._ids: list[str] = self.fitted.train.item_ids.to_list()
+            self.block(banned)
+            self.lists(self.fitted.train.user_ids[:2].to_list(), 1)  # so that no caller waits
+            self.close = stack.pop_all().close
+
+    def block(self, banned: Sequence[str]) -> None:
+        """Rule out these items, and those that the backtest's rules would at this moment."""
+        train, moment = self.fitted.train, on_clock(now(), self._rules["timezone"])
+        ignored = [*self._rules["ignore"], *banned]
+        self._blocked = blocked_items(train.item_ids, train.items, ignored, moment)
+
+    def blocked(self, also: Sequence[str] = ()) -> Bools | None:
+        """The mask for a request that blocks some more items."""
+        more, usual = self.fitted.mask(also) if also else None, self._blocked
+        return usual if more is None else more if usual is None else more | usual
+
+    def lists(
+        self, users: Sequence[str], k: int, blocked: Sequence[str] = (), history: Any = None
+    ) -> list[Listed]:
+        """Each user's items and scores. A slot that popularity filled has no score."""
+        request = self.fitted.request(users, k, history=history, blocked=self.blocked(blocked))
+        lists, ids = self.fitted.lists(request), self._ids
+        scores = [[math.nan] * k] * len(users) if lists.scores is None else lists.scores.tolist()
+        return [
+            [
+                {"item": ids[item], "score": score}
+                for item, score in zip(*row, strict=False)
+                if item >= 0
+            ]
+            for row in zip(lists.items.tolist(), scores, strict=True)
+        ]
+
+    def tables(self, k: int) -> Iterator[pl.DataFrame]:
+        """The lists of every user in the training window or the user table, some at a time."""
+        users, people = self.fitted.train.user_ids, self.fitted.people
+        users = users if people is None else people["user"]
+        step = max(1, _SLOTS_AT_ONCE // max(k, 1))
+        for start in range(0, len(users), step):
+            table = self.fitted.recommend(users[start : start + step], k, blocked=self.blocked())
+            unscored = {} if "score" in table.columns else {"score": pl.lit(None, pl.Float64)}
+            yield table.with_columns(**unscored, version=pl.lit(self.name))
+
+
+def read_banned(path: str | None) -> list[str]:
+    """The ids in a file's item column."""
+    if path is None:
+        return []
+    source = load(Path(path), "the blocked items")
+    column = source.table[find_roles(source, {"item": None}, ["item"])["item"]]
+    return as_text(column, source.name).drop_nulls().to_list()

@@ -1,0 +1,75 @@
+"""What the server showed and what users did, as JSON lines in a file for each day.
+
+JSON gives every id back exactly, whatever commas, quotes or line breaks it holds.
+"""
+
+import json
+import mmap
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from recproof.errors import InputError
+from recproof.logs import now
+from recproof.store.durable import locked, sync
+
+IMPRESSION, ASSIGNMENT = "impression", "assigned"
+SUFFIX = ".jsonl"
+_FEEDBACK = {"time": pl.String, "user": pl.String, "item": pl.String, "event": pl.String}
+
+
+def append(folder: Path, events: Iterable[Mapping[str, Any]]) -> None:
+    """Add events to today's file, all or none, and return once they are on the disk."""
+    lines = "".join(f"{json.dumps(event, separators=(',', ':'))}\n" for event in events)
+    file = folder / f"{now()[:10]}{SUFFIX}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(file):
+        size = _mend(file)
+        try:
+            with file.open("ab") as stream:
+                stream.write(lines.encode())
+        except OSError:
+            os.truncate(file, size)
+            raise
+        for path in [file] if size else [file, *file.parents[:3]]:
+            sync(path)
+
+
+def mend(events: Path) -> None:
+    """Drop any half line that a killed server left. It was never acknowledged."""
+    for file in events.glob(f"*/*{SUFFIX}"):
+        with locked(file):
+            _mend(file)
+
+
+def read_feedback(events: Path) -> pl.DataFrame:
+    """Time (in UTC), user, item, event and rating, for all but what the server itself did."""
+    schema = _FEEDBACK | {"rating": pl.Float64}
+    parts = [pl.DataFrame(schema=schema)]
+    theirs = ~pl.col("event").is_in([IMPRESSION, ASSIGNMENT]) & pl.col("item").is_not_null()
+    for file in sorted(events.glob(f"*/*{SUFFIX}")):
+        with file.open("rb") as stream:
+            while block := stream.read(2**26) + stream.readline():
+                whole = block[: block.rfind(b"\n") + 1]  # a server may be writing the last line
+                try:
+                    parts += [pl.read_ndjson(whole, schema=schema).filter(theirs)] if whole else []
+                except pl.exceptions.PolarsError as error:
+                    raise InputError(f"{file} is damaged: {error}\nMend or remove it.") from error
+                if whole != block:
+                    break
+    time = pl.col("time").str.to_datetime("%+", time_unit="us", time_zone="UTC")
+    return pl.concat(parts).with_columns(time)
+
+
+def _mend(file: Path) -> int:
+    """Cut a file after its last whole line, and return its size."""
+    if not (size := file.stat().st_size):
+        return 0
+    with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        whole = text.rfind(b"\n") + 1
+    if whole < size:
+        os.truncate(file, whole)
+    return whole
