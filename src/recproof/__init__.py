@@ -18,6 +18,7 @@ _HOMES = {
     "ModelContract": "api.contract",
     "Result": "result.result",
     "Rolling": "data.splits",
+    "Store": "store.versions",
     "ab": "api.ab",
     "check": "api.check",
     "evaluate": "api.evaluate",
@@ -29,6 +30,7 @@ _HOMES = {
     "off_policy": "api.off_policy",
     "plan": "api.plan",
     "read": "api.read",
+    "release": "api.release",
     "score": "api.score",
     "simulate": "api.simulate",
     "tune": "api.tune",
@@ -46,6 +48,7 @@ if TYPE_CHECKING:
     from recproof.api.off_policy import off_policy as off_policy
     from recproof.api.plan import plan as plan
     from recproof.api.read import read as read
+    from recproof.api.release import release as release
     from recproof.api.runs import load as load
     from recproof.api.score import score as score
     from recproof.api.simulate import simulate as simulate
@@ -61,6 +64,7 @@ if TYPE_CHECKING:
     from recproof.models.outside.endpoint import Endpoint as Endpoint
     from recproof.models.outside.files import ListsFile as ListsFile
     from recproof.result.result import Result as Result
+    from recproof.store.versions import Store as Store
 else:
 
     def __getattr__(name: str) -> Any:

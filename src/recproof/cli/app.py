@@ -23,6 +23,11 @@ COMMANDS = {
     "off-policy": "Estimate a policy from logged propensities.",
     "loop": "Simulate models retrained on their own lists.",
     "inspect": "Show how a log was read, and what looks wrong.",
+    "release": "Retrain the candidate, gate it and publish it.",
+    "serve": "Serve the published model over HTTP.",
+    "export": "Write every user's published list to Parquet.",
+    "rollback": "Go back to an earlier version.",
+    "promote": "Make the challenger the champion.",
 }
 
 

@@ -15,7 +15,7 @@ from recproof.models import builtin
 from recproof.models.base import Model
 from recproof.models.outside.endpoint import Endpoint
 from recproof.models.outside.files import ListsFile
-from recproof.models.outside.python import PythonModel
+from recproof.models.outside.python import PythonModel, python_model
 from recproof.models.wrappers import WRAPPERS, wrapper_class
 
 _LABELLED = re.compile(r"([^=:]+)=(.+)", re.DOTALL)
@@ -55,7 +55,7 @@ def as_model(what: Any) -> Model:
     if isinstance(what, Mapping):
         return _from_table(what)
     if hasattr(what, "fit"):
-        return PythonModel(template=what)
+        return python_model(what)
     if isinstance(what, os.PathLike) or hasattr(what, "columns"):
         return ListsFile(lists=what)
     raise InputError(f"{what!r:.80} is not a model: it has no fit method.")
@@ -76,7 +76,7 @@ def _parse(text: str) -> Model:
     if imported := _IMPORTED.fullmatch(text):
         arguments = {key: literal(value) for key, value in parse_settings(imported[3]).items()}
         template = _load(imported[1], imported[2])
-        return PythonModel(template=template, arguments=arguments, typed=text)
+        return python_model(template, arguments=arguments, typed=text)
     if os.path.exists(text) or re.search(r"[./\\*]", name):
         return ListsFile(lists=text)
     raise unknown("model", name, model_kinds())
