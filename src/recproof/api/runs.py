@@ -1,22 +1,63 @@
-"""Saving runs with their report, and opening them again."""
+"""Saving runs of every kind with their report, and opening them again."""
 
+import importlib
 import os
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from recproof.result.result import Result
+from recproof.errors import InputError
+from recproof.store.runs import load_run
 
 Folder = str | os.PathLike[str]
 REPORT = "report.html"
+_CLASSES = {
+    "backtest": "result.result.Result",
+    "gate": "checks.gate.Gate",
+    "ab": "experiments.result.Experiment",
+    "off-policy": "experiments.off_policy.OffPolicy",
+    "loop": "closed_loop.loop.Loop",
+    "inspect": "inspection.inspection.Inspection",
+    "tuning": "tuning.tuned.Tuned",
+}
 
 
-def load(folder: Folder) -> Result:
-    """Open the run that `out` or `--out` saved in a folder."""
-    return Result.load(folder)
+def load(folder: Folder) -> Any:
+    """Open the run that `out` or `--out` saved in a folder, as the kind of result that it was."""
+    record, tables = load_run(Path(folder))
+    kind = record.get("kind") or ("gate" if record.get("decision") else "backtest")
+    if kind not in _CLASSES:
+        raise InputError(f"The run in {folder} is of the unknown kind '{kind}'. Upgrade recproof.")
+    module, _, name = f"recproof.{_CLASSES[kind]}".rpartition(".")
+    made = getattr(importlib.import_module(module), name)
+    if "kind" not in record:
+        return made.load(folder)
+    try:
+        return made.from_record(record) if hasattr(made, "from_record") else made(record, tables)
+    except (KeyError, TypeError) as error:
+        raise InputError(f"The run in {folder} is damaged: {error!r}") from error
 
 
-def save(result: Result, folder: Folder) -> Path:
+def save(result: Any, folder: Folder) -> Path:
     """Save a run with its report, and return the report's path."""
-    from recproof.report.page import render
-
-    result.save(folder, {REPORT: render(result)})
+    if not getattr(result, "protocol", {}).get("user_data", True):
+        result = without_user_data(result)
+    result.save(folder, {REPORT: report(result)})
     return Path(folder, REPORT)
+
+
+def report(result: Any) -> str:
+    """A result's page."""
+    from recproof.report.pages import page_of
+
+    return page_of(result).html()
+
+
+def without_user_data(result: Any) -> Any:
+    """A copy without the tables that name users, or the findings' examples, which may."""
+    changes: dict[str, Any] = {}
+    if "findings" in vars(result):
+        changes["findings"] = [replace(finding, examples=[]) for finding in result.findings]
+    if "tables" in vars(result):
+        changes["tables"] = {name: one for name, one in result.tables.items() if "user" not in one}
+    return replace(result, **changes)

@@ -6,7 +6,7 @@ import typer
 
 from recproof.api.inspect import inspect
 from recproof.cli.evaluate import LogArgument, SplitName
-from recproof.cli.flags import Json, show, with_settings
+from recproof.cli.flags import Json, Out, show, with_settings
 from recproof.config import FILE, arguments
 from recproof.data.reading.options import Reading
 from recproof.data.splits import SPLITS
@@ -19,6 +19,7 @@ def command(
     log: LogArgument = FILE,
     split: SplitName = None,
     toml: Annotated[bool, typer.Option("--toml", help="Print the starter TOML alone.")] = False,
+    out: Out = None,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
@@ -29,8 +30,8 @@ def command(
     given = arguments(log, split=split, **settings)
     for name in ("models", "metrics", "by", "baseline"):
         given.pop(name, None)
-    inspection = inspect(**given)
+    inspection = inspect(**given, out=out)
     if toml:
         typer.echo(printable(inspection.toml), nl=False)
     else:
-        show(inspection, as_json)
+        show(inspection, as_json, out)

@@ -5,14 +5,32 @@ from typing import Annotated
 
 import typer
 
+from recproof.api.runs import REPORT, load, report, without_user_data
+from recproof.display import printable
+from recproof.errors import InputError
+from recproof.store.export import write_text
+
 
 def command(
     run_dir: Annotated[Path, typer.Argument(help="A folder that --out saved a run in.")],
+    out: Annotated[
+        Path | None, typer.Option(help="The .html file to write. Default: `RUN_DIR/report.html`.")
+    ] = None,
+    user_data: Annotated[
+        bool, typer.Option(help="Show sampled users' lists, and examples that may name users.")
+    ] = True,
 ) -> None:
-    """Make one offline HTML file from a saved run.
+    """Make one offline HTML file from a saved run. The run itself is left as it is.
 
-    Example: `recproof report run`
+    Example: `recproof report run --no-user-data --out to-forward.html`
     """
-    from recproof.api.runs import load, save
-
-    typer.echo(save(load(run_dir), run_dir))
+    out = out or run_dir / REPORT
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out names the page, so it must end in .html: {out}")
+    result = load(run_dir)
+    try:
+        page = report(result if user_data else without_user_data(result))
+    except (KeyError, IndexError) as error:
+        raise InputError(f"The run in {run_dir} is damaged: {error!r}") from error
+    write_text(out, page)
+    typer.echo(printable(str(out)))

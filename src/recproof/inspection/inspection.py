@@ -1,8 +1,10 @@
 """The result of `recproof.inspect`, and its words."""
 
 import html
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from recproof.data.log import Log
@@ -15,6 +17,7 @@ from recproof.finding import Finding
 from recproof.inspection import figures
 from recproof.inspection.doubts import doubts_about
 from recproof.inspection.starter import starter
+from recproof.store.runs import save_run
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,7 +70,23 @@ class Inspection:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as `--json` prints it."""
-        return asdict(self)
+        return {"kind": "inspect", **asdict(self)}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        """From what `to_dict` gave."""
+        values = {name: value for name, value in record.items() if name != "kind"}
+        return cls(**values | {"findings": [Finding(**one) for one in record["findings"]]})
+
+    def save(self, folder: str | os.PathLike[str], pages: Mapping[str, str] | None = None) -> None:
+        """Save the inspection, and any `pages` by file name. `recproof.load` opens it again."""
+        save_run(Path(folder), self.to_dict(), {}, pages or {})
+
+    def plot(self, name: str = "daily") -> Any:
+        """One of the report's figures, such as `long-tail`. It has `save(path)`."""
+        from recproof.report.plots import plot
+
+        return plot(self, name)
 
     def summary(self) -> Summary:
         """The paragraphs and tables, without the starter file."""

@@ -1,1 +1,1 @@
-"""The offline HTML report. It only shows what a saved run holds."""
+"""One offline HTML page from a saved run, and the same figures one at a time."""

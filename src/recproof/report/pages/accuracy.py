@@ -1,0 +1,217 @@
+"""The sections on how well each model did: overall, day by day, and in each slice."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from recproof.report.axes import Axis, day_number
+from recproof.report.charts import Cell, Chart, Grid, Interval, Intervals, Plot, Trace, spread
+from recproof.report.layout import Figure, Section
+from recproof.report.pages.run import SEGMENT, Family, Run
+from recproof.report.pages.shared import MARKS, changes_chart, slice_name
+from recproof.report.words import LIFT, Digits, Row, lift_digits, span
+
+_OUTCOMES = {
+    "beats": Cell("beats it", tone="good"),
+    "does not beat": Cell("does not beat it"),
+    "inconclusive": Cell("unclear"),
+}
+_MOST_SLICES, _FEWEST_SLICES = 30, 4
+# Of all the slices' charts together, so that the page stays small.
+_MOST_ROWS = 4000
+_MOST_DAYS = 400
+_MOST_BANDS = 4
+
+
+def leaderboard(run: Run) -> Section:
+    metric, ranked = run.deciding, run.ranked(run.deciding)
+    verdicts = {one["model"]: one for one in run.record["verdicts"]}
+    lifts = lift_digits(span(row, LIFT) for row in run.changes(metric))
+
+    def remark(model: str) -> Cell:
+        if model not in verdicts:
+            return Cell("baseline" * bool(verdicts))
+        lift = verdicts[model]["lift"]
+        return replace(_OUTCOMES[verdicts[model]["outcome"]], note=lifts(lift) if lift else "")
+
+    rows = [
+        Interval(run.named(model, _spec(run, model)), span(row), run.keys[model], remark(model))
+        for row in ranked
+        for model in [row["model"]]
+    ]
+    chart = Intervals.of(rows, Digits.fitting(map(span, ranked)))
+    caption = f"{run.explain(metric)} Lines are 95% intervals."
+    if verdicts:
+        least = f"{100 * run.protocol['min_lift']:g}%"
+        caption += f" A model beats the baseline when its lift is shown to be above {least}."
+    figure = Figure("leaderboard", f"Models by {metric}", caption, [chart], ranked)
+    return Section("Leaderboard", figures=[figure, *_all_metrics(run), *_filling(run)])
+
+
+def daily(run: Run) -> Section:
+    def figures() -> Iterator[Figure]:
+        for metric in run.measures:
+            rows = run.levels(metric, ("day",), "daily")
+            days = list(dict.fromkeys(r["slice"]["day"] for r in rows if r["value"] is not None))
+            if len(days) < 2:
+                continue
+            shown = set(spread(days, _MOST_DAYS))
+            rows = [row for row in rows if row["slice"]["day"] in shown]
+            traces = [
+                Trace(
+                    key,
+                    [(day_number(r["slice"]["day"]), span(r)) for r in rows if r["model"] == model],
+                )
+                for model, key in run.keys.items()
+            ]
+            bands = len(traces) <= _MOST_BANDS and any(row["low"] is not None for row in rows)
+            chart = Plot(
+                traces, Axis.of_days(days, "Cutoff"), Plot.y_for(traces, metric, 0), bands=bands
+            )
+            caption = run.explain(metric) + " Bands are 95% intervals." * bands
+            yield Figure("daily", f"{metric} at each cutoff", caption, [chart], rows, metric)
+
+    lede = "At each cutoff, models know only the past and are judged on the days that follow."
+    return Section("Day by day", lede, list(figures()))
+
+
+def segments(run: Run) -> Section:
+    lede = "Users are grouped by how much they had done in the training window."
+    return Section("Segments", lede, [*_sliced(run, SEGMENT), *_cold(run)])
+
+
+def slices(run: Run) -> Section:
+    families = [family for family in run.families if family != SEGMENT]
+    return Section("Slices", figures=[one for family in families for one in _sliced(run, family)])
+
+
+def levels_charts(run: Run, rows: Sequence[Row]) -> list[Chart]:
+    """Each slice's models, on one axis. A lone model has one chart, of its slices."""
+    figures = [span(row) for row in rows]
+    digits = Digits.fitting(figures)
+    axis = Intervals.axis_for(figures, digits)
+    if len(run.keys) == 1:
+        key = run.keys[run.baseline]
+        return [Intervals([Interval(_label(run, r), span(r), key) for r in rows], digits, axis)]
+    titles = {slice_name(row["slice"]): _label(run, row) for row in rows}
+    return [
+        Intervals(
+            [
+                Interval(run.named(row["model"]), span(row), run.keys[row["model"]])
+                for row in rows
+                if slice_name(row["slice"]) == name
+            ],
+            digits,
+            axis,
+            title,
+        )
+        for name, title in titles.items()
+    ]
+
+
+def _spec(run: Run, model: str) -> str:
+    spec: str = run.protocol["models"][model]
+    return spec * (spec != model)
+
+
+def _all_metrics(run: Run) -> Iterator[Figure]:
+    if len(run.measures) < 2:
+        return
+    models = [row["model"] for row in run.ranked(run.deciding)]
+    lines = []
+    for metric in run.measures:
+        rows = {row["model"]: row for row in run.ranked(metric)}
+        digits, best = Digits.fitting(map(span, rows.values())), next(iter(rows.values()))["value"]
+        differ = len({row["value"] for row in rows.values()}) > 1
+        reasons = [row["reason"] for row in rows.values() if row["value"] is None]
+        about = run.explain(metric).removeprefix(f"{metric}: ")
+        cells = [
+            Cell(
+                digits(row["value"]),
+                digits.between(span(row)),
+                strong=differ and row["value"] == best,
+            )
+            for row in map(rows.__getitem__, models)
+        ]
+        lines.append(
+            [Cell(metric, about + "".join(f" n/a: {why}." for why in reasons[:1])), *cells]
+        )
+    grid = Grid([Cell("Metric"), *map(run.named, models)], lines)
+    caption = "With 95% intervals, where a metric has one." + " The best figure is in bold." * (
+        len(models) > 1
+    )
+    overall = [row for metric in run.measures for row in run.levels(metric)]
+    yield Figure("metrics", "Every metric", caption, [grid], overall)
+
+
+def _filling(run: Run) -> Iterator[Figure]:
+    rows = run.record["filling"]
+    shares, unfilled = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+    if not any(row["value"] for row in shares):
+        return
+    digits, share = Digits.fitting(map(span, unfilled)), Digits(1, percent=True)
+    lines = [
+        [
+            run.named(own["model"]),
+            Cell(share(filled["value"])),
+            Cell(digits(own["value"]), digits.between(span(own))),
+        ]
+        for filled, own in zip(shares, unfilled, strict=True)
+    ]
+    grid = Grid(list(map(Cell, ["Model", "Slots filled", f"{run.deciding} without them"])), lines)
+    caption = "Where a model's list is short, bestsellers fill it, as they would in production."
+    yield Figure("filling", "Slots filled by popularity", caption, [grid], rows)
+
+
+def _sliced(run: Run, family: Family) -> Iterator[Figure]:
+    charts = len(run.measures) * len(run.families) * max(1, len(run.candidates))
+    most = max(_FEWEST_SLICES, min(_MOST_SLICES, _MOST_ROWS // charts))
+    name = " and ".join(family)
+    for metric in run.measures:
+        levels = [row for row in run.levels(metric, family) if row["value"] is not None]
+        sizes = {slice_name(row["slice"]): row for row in levels}
+        shown = sorted(sizes, key=lambda one: -sizes[one]["n"])[:most]
+        levels = [row for row in levels if slice_name(row["slice"]) in shown]
+        changes = [row for row in run.changes(metric, family) if slice_name(row["slice"]) in shown]
+        caption = run.explain(metric)
+        if len(sizes) > most:
+            caption += (
+                f" These are the {most} largest of {len(sizes):,} slices; --json has them all."
+            )
+        if changes:
+            title = f"{metric} by {name}, as the difference from {run.baseline}"
+            drawn = [_changes(run, model, changes, sizes) for model in run.candidates]
+            yield Figure(",".join(family), title, f"{caption} {MARKS}", drawn, changes, metric)
+        elif levels:
+            yield Figure(
+                ",".join(family),
+                f"{metric} by {name}",
+                caption,
+                levels_charts(run, levels),
+                levels,
+                metric,
+            )
+
+
+def _changes(run: Run, model: str, changes: list[Row], levels: dict[str, Row]) -> Chart:
+    own = [row for row in changes if row["model"] == model]
+    rows = [(_label(run, levels[slice_name(row["slice"])]), run.keys[model], row) for row in own]
+    higher = run.higher_is_better(changes[0]["metric"])
+    return changes_chart(rows, higher, False, changes, run.named(model))
+
+
+def _label(run: Run, level: Row) -> Cell:
+    """A slice with its size, and a flag if it is thin or dominant."""
+    flag = f", {level['flag']}" if level.get("flag") else ""
+    return Cell(slice_name(level["slice"]), f"n = {level['n']:,}{flag}")
+
+
+def _cold(run: Run) -> Iterator[Figure]:
+    rows = run.levels(run.deciding, ("cold",), "cold")
+    if any(row["value"] is not None for row in rows):
+        caption = (
+            "Cold users did nothing in the training window. First-time users had never been seen "
+            "before it, and lapsed ones had."
+        )
+        yield Figure(
+            "cold", f"{run.deciding} for cold users", caption, levels_charts(run, rows), rows
+        )

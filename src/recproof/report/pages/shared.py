@@ -1,0 +1,117 @@
+"""What pages of several kinds have in common: changes, findings and the method."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from recproof.display import counted
+from recproof.report.charts import Cell, Interval, Intervals, Key, Tone
+from recproof.report.layout import Note, Panel, Section
+from recproof.report.words import DIFFERENCE, LIFT, Digits, Row, lift_digits, listed, sentence, span
+from recproof.statistics.clustered import CONFIDENCE
+
+MARKS = (
+    "Lines are 95% intervals. A mark is hollow where the change could be chance, allowing for "
+    "the number of comparisons."
+)
+_STATUSES = {
+    "fail": "failed",
+    "inconclusive": "inconclusive",
+    "warn": "warned",
+    "pass": "passed",
+    "skip": "skipped",
+}
+_FIRST_SCREEN_NOTES = 2
+
+
+def reading(change: Row, higher_is_better: bool | None) -> Cell:
+    """What a comparison shows, in a word."""
+    if change["difference"] == change["low"] == change["high"] == 0:
+        return Cell("same")
+    if change["p_value"] is None or change["p_value"] >= 1 - CONFIDENCE:
+        return Cell("" if change["low"] is None else "unclear")
+    higher = change["superiority"] > 0.5 if "superiority" in change else change["difference"] > 0
+    if higher_is_better is None:
+        return Cell("higher" if higher else "lower", tone="unsure")
+    return Cell("better", tone="good") if higher == higher_is_better else Cell("worse", tone="bad")
+
+
+def changes_chart(
+    changes: Sequence[tuple[Cell, Key, Row]],
+    higher_is_better: bool | None,
+    relative: bool,
+    among: Sequence[Row] = (),
+    title: Cell | None = None,
+) -> Intervals:
+    """Labelled comparisons, on an axis that also fits those `among`.
+
+    They are drawn as lifts if that is asked and all have one, and otherwise as differences.
+    """
+    rows = among or [row for *_, row in changes]
+    relative = relative and all(r["lift"] is not None for r in rows if r["difference"] is not None)
+    names = LIFT if relative else DIFFERENCE
+    figures = [span(row, names) for row in rows]
+    lifts = lift_digits(span(row, LIFT) for row in rows)
+    digits = lifts if relative else Digits.fitting(figures, signed=True)
+
+    def interval(label: Cell, key: Key, row: Row) -> Interval:
+        word = reading(row, higher_is_better)
+        if not relative and row["lift"]:
+            word = replace(word, note=lifts(row["lift"]))
+        return Interval(label, span(row, names), key, word, open=not word.tone)
+
+    axis = Intervals.axis_for(figures, digits)
+    return Intervals([interval(*change) for change in changes], digits, axis, title)
+
+
+def size_of(change: Row, tone: Tone) -> Cell:
+    """A change as one large figure, above its interval."""
+    figure = span(change, DIFFERENCE if change["lift"] is None else LIFT)
+    digits = Digits.fitting([figure], percent=change["lift"] is not None, signed=True)
+    within = digits.between(figure)
+    return Cell(digits(figure[0]), f"95% interval {within}" if within else "no interval", tone=tone)
+
+
+def notes_of(findings: Iterable[Row], about: Callable[[str], str] = lambda check: "") -> list[Note]:
+    """The worst first."""
+    ordered = sorted(findings, key=lambda one: list(_STATUSES).index(one["status"]))
+    return [
+        Note(
+            one["status"],
+            one["check"],
+            one["message"],
+            one["examples"],
+            one["remedy"],
+            about(one["check"]),
+        )
+        for one in ordered
+    ]
+
+
+def statuses(notes: Sequence[Note]) -> str:
+    """`23 checks: 1 failed and 22 passed.`"""
+    counts = Counter(note.status for note in notes)
+    parts = [f"{counts[status]} {word}" for status, word in _STATUSES.items() if counts[status]]
+    return f"{counted(len(notes), 'check')}: {listed(parts, most=5)}."
+
+
+def notes_panel(title: str, notes: Sequence[Note], otherwise: str) -> Panel:
+    """The worst problems, or else some words."""
+    problems = [note for note in notes if note.status not in ("pass", "skip")]
+    hidden = [note.check for note in problems[_FIRST_SCREEN_NOTES:]]
+    more = f"See below for {listed(list(dict.fromkeys(hidden)))}." if hidden else ""
+    return Panel(title, [more] if problems else [otherwise], notes=problems[:_FIRST_SCREEN_NOTES])
+
+
+def method(paragraphs: Iterable[tuple[str, str]], command: str = "") -> Section:
+    """The closing section."""
+    return Section("Method", facts=list(paragraphs), command=command)
+
+
+def explained(metric: str, summary: str, higher_is_better: bool | None) -> str:
+    """A metric's sentence."""
+    return f"{metric}: {sentence(summary)}" + " Lower is better." * (higher_is_better is False)
+
+
+def slice_name(labels: Mapping[str, object]) -> str:
+    return ", ".join(map(str, labels.values()))

@@ -1,0 +1,99 @@
+"""A watcher that keeps, from a backtest's last fold, a few users' lists and the training curves."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from recproof.data.lists import EMPTY
+from recproof.data.log import TITLE
+from recproof.evaluation.backtest import Attempt
+from recproof.evaluation.plan import Plan
+from recproof.models.outside.python import FittedObject
+from recproof.models.wrappers import unwrapped
+
+USERS_A_SEGMENT = 4
+ITEMS = 10
+_PEOPLE = {
+    "user": pl.String,
+    "segment": pl.String,
+    "part": pl.String,
+    "model": pl.String,
+    "item": pl.String,
+    "hit": pl.Boolean,
+    "filled": pl.Boolean,
+    "total": pl.Int64,
+}
+
+
+class Sampler:
+    """Its table `people` has a row for each item shown, whose `part` is history, list or chosen.
+
+    Users stand in the order of their ids' hash, so the first of each segment are a fair sample.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._last = plan, plan.folds[-1].name
+        self._people: dict[str, list[tuple[Any, ...]]] = {}
+        self._losses: dict[str, list[dict[str, Any]]] = {}
+
+    def __call__(self, attempt: Attempt) -> None:
+        if attempt.exam.fold and attempt.exam.fold.name == self._last:
+            self._losses[attempt.label] = list(_losses(attempt))
+            if self._plan.rules.user_data:
+                self._people[attempt.label] = list(_people(attempt, self._plan.baseline))
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """`people` and `losses`, where there are any."""
+        rows = [row for rows in self._people.values() for row in rows]
+        tables = {
+            "people": self._titled(pl.DataFrame(rows, _PEOPLE, orient="row")),
+            "losses": pl.DataFrame([row for rows in self._losses.values() for row in rows]),
+        }
+        return {name: table for name, table in tables.items() if len(table)}
+
+    def _titled(self, people: pl.DataFrame) -> pl.DataFrame:
+        log = self._plan.log
+        if log.items is None or TITLE not in log.items.columns:
+            return people
+        titles = pl.DataFrame({"item": log.item_ids, TITLE: log.items[TITLE].cast(pl.String)})
+        return people.join(titles, on="item", how="left", maintain_order="left")
+
+
+def _people(attempt: Attempt, baseline: str) -> Iterator[tuple[Any, ...]]:
+    """History and choices are the same for every model, so only the baseline's attempt has them."""
+    exam, judged = attempt.exam, attempt.judged
+    ids, segments = exam.truth.item_ids, exam.labels.select("segment").with_row_index()
+    sample = segments.group_by("segment").head(USERS_A_SEGMENT).sort("segment", "index")
+    request = exam.request.take(sample["index"].to_numpy().astype(np.int64))
+    for place, (segment, row) in enumerate(sample.iter_rows()):
+        who, hits = (request.users[place], segment), judged.hit_rank[judged.hit_user == row] - 1
+        for slot, item in enumerate(judged.items[row, :ITEMS].tolist()):
+            if item != EMPTY:
+                filled = bool(attempt.lists.items[row, slot] == EMPTY)
+                name = ids[item] if item >= 0 else None
+                yield *who, "list", attempt.label, name, slot in hits, filled, None
+        if attempt.label == baseline:
+            latest_first = dict.fromkeys(request.history.sequences[place][::-1].tolist())
+            parts = {"history": list(latest_first), "chosen": exam.truth.items[row].tolist()}
+            for part, items in parts.items():
+                yield from (
+                    (*who, part, None, ids[i], False, False, len(items)) for i in items[:ITEMS]
+                )
+
+
+def _losses(attempt: Attempt) -> Iterator[dict[str, Any]]:
+    fitted = unwrapped(attempt.fitted, attempt.exam.request.train)[0]
+    losses = getattr(fitted.fitted if isinstance(fitted, FittedObject) else fitted, "losses", None)
+    curves = {
+        "training": getattr(losses, "training", losses),
+        "validation": getattr(losses, "validation", None),
+    }
+    for kind, curve in curves.items():
+        # A user's own model may use the name for something else.
+        for epoch, loss in enumerate(
+            curve if isinstance(curve, list | tuple | np.ndarray) else (), 1
+        ):
+            if isinstance(loss, float | np.floating) and np.isfinite(loss):
+                yield {"model": attempt.label, "kind": kind, "epoch": epoch, "loss": float(loss)}
