@@ -13,7 +13,7 @@ from recproof.data.splits import SPLITS, Given, Split
 from recproof.data.splits.given import joined
 from recproof.display import printable
 from recproof.errors import InputError, unknown
-from recproof.evaluation.backtest import Attempt, Watcher, backtest
+from recproof.evaluation.backtest import Watcher, backtest
 from recproof.evaluation.plan import Plan
 from recproof.evaluation.rules import Rules
 from recproof.metrics import Asked, Metric, choose
@@ -43,17 +43,17 @@ def evaluate(
             By default popular, item-knn and als, and buy-again where repeats are allowed.
         split: A split, such as `Rolling(folds=14)`, or its name.
         metrics: Such as `["ndcg@10", "coverage@10"]`. The first one decides the verdict.
-        by: What to slice by, besides segments.
+        by: What to slice by, besides segments: `country`, `age:25,40`, `country+segment`.
         out: A folder for the saved run and its `report.html`.
         progress: Show a progress bar on stderr.
-        **settings: Any flag of `recproof evaluate`: those of `read`, those of the split
-            (`train`, `horizon`, `every`, `folds`, `until`, `repeats`), and `baseline`,
-            `min_lift`, `relevant`, `fill`, `segments`, `segment_count`, `trained_until`, `seed`.
+        **settings: Any flag of `recproof evaluate`: those of `read`, those of the split (such as
+            `train`, `horizon`, `folds`, `test_share`, `test`, `repeats`), and those of judging
+            (such as `baseline`, `min_lift`, `relevant`, `ignore_items`, `protected`, `seed`).
     """
     asked = choose(metrics)
     if out is not None:
         check_writable(Path(out))
-    result = run_plan(make_plan(log, models, split, settings), asked, by, progress)
+    result = run_plan(make_plan(log, models, split, settings, asked), asked, by, progress)
     if out is not None:
         save(result, out)
     return result
@@ -74,7 +74,13 @@ def settle(split: Split | str, settings: dict[str, Any]) -> tuple[Reading, Split
     return Reading(**for_reading), split, Rules(**for_rules)
 
 
-def make_plan(log: Any, models: Any, split: Split | str, settings: dict[str, Any]) -> Plan:
+def make_plan(
+    log: Any,
+    models: Any,
+    split: Split | str,
+    settings: dict[str, Any],
+    metrics: Sequence[Asked] = (),
+) -> Plan:
     """Check every setting before the log is read, since reading may take a while."""
     reading, split, rules = settle(split, settings)
     labelled = {} if models is None else labelled_models(models)
@@ -87,7 +93,7 @@ def make_plan(log: Any, models: Any, split: Split | str, settings: dict[str, Any
     for label, model in labelled.items():
         if isinstance(model, ListsFile) and "reading" not in model.model_fields_set:
             labelled[label] = model.replace(reading=like_log)
-    return Plan.of(log, labelled, split, rules)
+    return Plan.of(log, labelled, split, rules, metrics)
 
 
 def _like(log: Log, reading: Reading) -> Reading:
@@ -107,8 +113,5 @@ def run_plan(
 ) -> Result:
     """Run the backtest, with a progress bar if asked."""
     with progress_bar(len(plan.folds) * len(plan.models), progress) as advance:
-
-        def report(attempt: Attempt) -> None:
-            advance(printable(attempt.label))
-
-        return backtest(plan, metrics, [by] if isinstance(by, str) else by, [*watchers, report])
+        names = [by] if isinstance(by, str) else by
+        return backtest(plan, metrics, names, watchers, lambda label: advance(printable(label)))

@@ -29,13 +29,14 @@ class Grouping:
     edges: pl.Series | None = None
 
     @classmethod
-    def of(cls, name: str, table: pl.DataFrame | None) -> Self | None:
+    def of(cls, name: str, table: pl.DataFrame | None, prefix: str = "") -> Self | None:
         """`None` if `table` has no such column. Bins are set once, from the whole of `table`."""
         if table is None:
             return None
-        if name in table.columns:
-            return cls(name, name, _fifths(table[name]))
-        match = _WITH_EDGES.fullmatch(name)
+        column = name if name in table.columns else name.removeprefix(prefix)
+        if column in table.columns:
+            return cls(name, column, _fifths(table[column]))
+        match = _WITH_EDGES.fullmatch(column)
         if match is None or match[1] not in table.columns:
             return None
         if not table[match[1]].dtype.is_numeric():
@@ -55,6 +56,13 @@ class Grouping:
         places = np.searchsorted(self.edges.to_numpy(), values.to_numpy(), side="right")
         labels = pl.Series(self.name, names, pl.Enum(names)).gather(places)
         return labels.set(values.is_null(), None)
+
+    def members(self, table: pl.DataFrame) -> pl.DataFrame:
+        """A `row` and a `label` for each group that each row is in."""
+        labels = self.labels(table).to_frame("label").with_row_index("row")
+        return (
+            labels.explode("label") if labels["label"].dtype == pl.List else labels
+        ).drop_nulls()
 
 
 def crossed(by: str, known: Collection[str] = ()) -> list[str]:

@@ -1,13 +1,14 @@
 """Recommendation lists as an array, and the truth that they are judged against."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from recproof.arrays import Array, Bools, Codes, Floats
-from recproof.data.rows import Rows
+from recproof.arrays import Array, Bools, Codes, Floats, Ints
+from recproof.data.rows import Rows, sums_by
 
 EMPTY = -1
 OUTSIDE = -2
@@ -57,25 +58,49 @@ class Truth:
         items: Places in `item_ids`.
         item_ids: The catalogue, followed by any other items that are named.
         gains: One positive gain per item in `items`; `None` where every gain is 1.
+        spend: What was spent on each item in `items`, where that is known.
     """
 
     items: Rows
     item_ids: pl.Series
     gains: Floats | None = None
+    spend: Floats | None = None
 
     @classmethod
     def of(
-        cls, events: Rows, item_ids: pl.Series, gains: Floats | None, without: Rows | None = None
+        cls,
+        events: Rows,
+        item_ids: pl.Series,
+        gains: Floats | None,
+        without: Rows | None = None,
+        spend: Floats | None = None,
     ) -> Self:
         """Count each user's item once, at its highest gain, unless it is in `without`."""
         items, places = events.merged(len(item_ids), without)
-        if gains is None:
-            return cls(items, item_ids)
-        highest = np.zeros(len(items.values) + 1)  # the spare entry takes the dropped places
-        np.maximum.at(highest, places, gains)
-        return cls(items, item_ids, highest[:-1])
+        room = len(items.values) + 1  # the spare entry takes the dropped places
+        if gains is not None:
+            highest = np.zeros(room)
+            np.maximum.at(highest, places, gains)
+            gains = highest[:-1]
+        if spend is not None:
+            spend = sums_by(places + 1, spend, room)[1:]
+        return cls(items, item_ids, gains, spend)
+
+    @cached_property
+    def counts(self) -> Ints:
+        """Each user's number of relevant items."""
+        return self.items.lengths
+
+    def among(self, items: Rows) -> Bools:
+        """Marks the relevant items that are also in their user's row of `items`."""
+        return self.items.merged(len(self.item_ids), items)[1] < 0
 
     def of_users(self, keep: Bools) -> Self:
         """The truth of the marked users alone."""
-        gains = None if self.gains is None else self.gains[np.repeat(keep, self.items.lengths)]
-        return type(self)(self.items.take(np.flatnonzero(keep)), self.item_ids, gains)
+        return self.part(np.flatnonzero(np.repeat(keep, self.counts)), self.counts[keep])
+
+    def part(self, places: Ints, counts: Ints) -> Self:
+        """The items at `places`, for users who have `counts` of them each."""
+        gains, spend = (None if one is None else one[places] for one in (self.gains, self.spend))
+        items = Rows.of_lengths(counts, self.items.values[places])
+        return type(self)(items, self.item_ids, gains, spend)

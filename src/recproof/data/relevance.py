@@ -30,6 +30,17 @@ def purchase_types(types: Iterable[str]) -> list[str]:
     return [name for name in types if _PURCHASE.fullmatch(re.sub(r"[\W_]", "", name.lower()))]
 
 
+def minimum_of(relevant: str) -> float | None:
+    """The minimum rating that `--relevant` gives, if it gives one."""
+    match = _MINIMUM_RATING.fullmatch(relevant.strip())
+    return float(match[1]) if match else None
+
+
+def usual_minimum(ratings: pl.Series) -> float:
+    """70% of the highest rating."""
+    return cast(float, ratings.max() or 0) * 7 / 10
+
+
 def choose_relevance(log: Log, relevant: str | None = None) -> Relevance:
     """The rule that `relevant` spells out, or else the one that the log's columns suggest."""
     types = sorted(log.coded["event"].unique().drop_nulls()) if log.has("event") else []
@@ -38,9 +49,9 @@ def choose_relevance(log: Log, relevant: str | None = None) -> Relevance:
     if relevant == "all":
         return Relevance("every event")
     names = [name.strip().lower() for name in relevant.split(",")]
-    minimum = _MINIMUM_RATING.fullmatch(relevant.strip())
-    if minimum and names[0] not in types:
-        return _ratings_from(log, float(minimum[1]))
+    minimum = minimum_of(relevant)
+    if minimum is not None and names[0] not in types:
+        return _ratings_from(log, minimum)
     if not types:
         raise InputError(
             f"--relevant {relevant} names an event type, but {log.source} has none.\n"
@@ -62,7 +73,7 @@ def _usual_relevance(log: Log, types: list[str]) -> Relevance:
             f"Say which count as a hit, as in --relevant {types[0]}, or give --relevant all."
         )
     if log.has("rating"):
-        return _ratings_from(log, cast(float, log.coded["rating"].max()) * 7 / 10)
+        return _ratings_from(log, usual_minimum(log.coded["rating"]))
     return Relevance("every event")
 
 

@@ -1,132 +1,247 @@
-"""One fold made ready: who is asked, what they went on to choose, and their slices."""
+"""Setting exams from folds: who is asked, what they went on to choose, and their slices."""
 
 from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from recproof.arrays import Array, Codes, Ints
+from recproof.arrays import Array, Bools, Floats, Ints
+from recproof.data.calendar import DAY
 from recproof.data.codes import compact
+from recproof.data.grouping import Grouping
 from recproof.data.lists import Truth
-from recproof.data.log import Log
+from recproof.data.log import RELEASED, Log
 from recproof.data.relevance import Relevance
 from recproof.data.rows import Rows
 from recproof.data.splits import Fold
-from recproof.data.train import Request, cut_window
-from recproof.errors import InputError, unknown
+from recproof.data.splits.given import HELD_OUT
+from recproof.data.train import Request
+from recproof.errors import InputError
+from recproof.evaluation.papers import Exam, PairExam
 from recproof.evaluation.rules import Rules
 from recproof.evaluation.segments import segments_of
+from recproof.evaluation.slicing import Slicing, either, protected_groups
+from recproof.evaluation.steps import Step, steps_of
+from recproof.evaluation.window import Shelf, Window
+from recproof.metrics.context import Context, Protected
 
-_COLD = pl.Enum(["first-time", "lapsed"])
-
-
-@dataclass(frozen=True, eq=False)
-class Exam:
-    """A request that every model gets, and what its lists are judged against.
-
-    Attributes:
-        request: The scored users: those with something relevant to find.
-        truth: Their relevant items.
-        labels: Their slices, one row per user.
-        left_out: Counts of who and what is not scored, by reason.
-        misses: Counts of relevant items that no model could have found, by reason.
-        fold: The fold that it was made from, if any.
-    """
-
-    request: Request
-    truth: Truth
-    labels: pl.DataFrame
-    left_out: Counter[str]
-    misses: Counter[str]
-    fold: Fold | None = None
+DRAWN_NEGATIVES = 100
+_OWN_SLICES = ("segment", "cold", "day", "user", "item", "popularity", "new_item", "repeat")
+_NEW_FOR = 30 * DAY
 
 
 @dataclass(frozen=True, eq=False)
 class Examiner:
-    """Sets the exam for each fold of one log."""
+    """Sets the exams for each fold of one log. `reads` names the exams of pairs that are wanted."""
 
     log: Log
     rules: Rules
     relevance: Relevance
     exclude_seen: bool
     k: int
-    by: list[str]
+    by: Sequence[str]
+    reads: Collection[str] = ()
 
     def exam(self, fold: Fold) -> Exam:
+        """The fold's first exam, which is its only one unless it steps through sessions."""
+        return next(self.exams([fold]))
+
+    def exams(self, folds: Iterable[Fold]) -> Iterator[Exam]:
+        """The exams of some folds that all share one fitting."""
+        window = None
+        for fold in folds:
+            window = window or self._window(fold.fitted_on or fold)
+            shelf = Shelf.of(self.log, fold, window, self.rules)
+            blocked = None if shelf.blocked is None else shelf.blocked[: shelf.size]
+            context = Context(window.train, self.rules, blocked, self._protected)
+            current = self._window(fold) if fold.fitted_on else window
+            sitting = _Sitting(self, fold, window, current, shelf, context)
+            yield from map(sitting.exam, steps_of(self.log, fold, self.relevance))
+
+    @cached_property
+    def slicing(self) -> Slicing:
         log = self.log
-        train, user_map, item_map = cut_window(
-            log, fold.train, self.relevance, fold.cutoff, self.rules.seed
-        )
-        judging = self.rules.model_dump(include={"relevant", "segments", "segment_count"})
-        train.judging.update(judging, repeats="exclude" if self.exclude_seen else "allow")
-        if train.coded.is_empty():
-            raise InputError(
-                f"The fold {fold.name} has no events to train on: {log.source} has a gap there.\n"
-                "End the log before the gap with --until, or lengthen --train."
-            )
-        test = log.coded[fold.test]
+        others = log.coded.drop("user", "item", *log.columns, HELD_OUT, strict=False)
+        return Slicing.of(self.by, _OWN_SLICES, log.users, log.items, others)
+
+    @cached_property
+    def first_times(self) -> dict[str, Array]:
+        """The time of each user's first event, and that of each item's if they are sliced by it."""
+        times, firsts = self.log.coded["time"].to_numpy(), {}
+        for role in ["user", *["item"] * ("new_item" in self.slicing)]:
+            first = np.full(len(getattr(self.log, f"{role}_ids")), np.iinfo(np.int64).max)
+            np.minimum.at(first, self.log.coded[role].to_numpy(), times.view(np.int64))
+            firsts[role] = first.astype(times.dtype)
+        return firsts
+
+    @cached_property
+    def _protected(self) -> Protected | None:
+        return protected_groups(self.rules.protected, self.log.users, self.log.items)
+
+    def _window(self, fold: Fold) -> Window:
+        if not fold.cutoff and (
+            dated := [name for name in ("day", "cold") if name in self.slicing]
+        ):
+            raise InputError(f"Slicing by {dated[0]} needs cutoffs. Use --split rolling or time.")
+        return Window.of(self.log, fold, self.relevance, self.rules, self.exclude_seen)
+
+
+@dataclass(frozen=True, eq=False)
+class _Sitting:
+    """One fold. Models were fitted on `window`, and `current` is the one ending at its cutoff."""
+
+    examiner: Examiner
+    fold: Fold
+    window: Window
+    current: Window
+    shelf: Shelf
+    context: Context
+
+    def exam(self, step: Step) -> Exam:
+        examiner, shelf = self.examiner, self.shelf
+        log, relevance = examiner.log, examiner.relevance
+        test = log.coded[step.judged]
         users, user_rows = compact(test["user"].to_numpy(), len(log.user_ids))
-        if self.relevance.hit is not None:
-            test = test.filter(self.relevance.hit)
-        items, item_ids = self._with_outsiders(test["item"].to_numpy(), item_map, train.item_ids)
-        events = Rows.group(user_rows[test["user"].to_numpy()], len(users), items)
         request = Request(
-            train, log.user_ids.gather(users), user_map[users], self.k, self.exclude_seen
+            self.window.train,
+            log.user_ids.gather(users),
+            self.window.user_map[users],
+            examiner.k,
+            examiner.exclude_seen,
+            self.context.blocked,
+            None if log.users is None else log.users[users],
         )
-        truth = Truth.of(events, item_ids, None, request.excluded)
+        if step.known is None:
+            seen = request.excluded
+        else:
+            known = shelf.history(log.coded[step.known], user_rows, relevance)
+            request = replace(request, live_history=shelf.in_catalogue(known))
+            seen = known.seen if examiner.exclude_seen else request.excluded
+        labels, left_out = self._labels(request, users), step.left_out.copy()
+        test = test.with_columns(
+            user=user_rows[test["user"].to_numpy()], item=shelf.places[test["item"].to_numpy()]
+        )
+        if shelf.blocked is not None:
+            blocked = shelf.blocked[test["item"].to_numpy()]
+            test, left_out["events on ineligible items"] = test.filter(~blocked), int(blocked.sum())
 
-        scored = truth.items.lengths > 0
-        left_out = Counter({"user-days with nothing relevant": int((~scored).sum())})
-        if self.exclude_seen:
-            distinct = len(events.merged(len(item_ids))[0].values)
+        hits = test if relevance.hit is None else test.filter(relevance.hit)
+        events = Rows.group(hits["user"].to_numpy(), len(users))
+        chosen = events.holding(hits["item"].to_numpy()[events.values])
+        gains, spend = (None if one is None else one[events.values] for one in self._worth(hits))
+        truth = Truth.of(chosen, shelf.ids, gains, seen, spend)
+        scored = truth.counts > 0
+        left_out["user-days with nothing relevant"] = int((~scored).sum())
+        if examiner.exclude_seen:
+            distinct = len(chosen.merged(len(shelf.ids))[0].values)
             left_out["repeats of seen items"] = distinct - len(truth.items.values)
-        outside = int((truth.items.values >= len(train.item_ids)).sum())
-        users, request = users[scored], request.take(np.flatnonzero(scored))
-        if log.users is not None:
-            request = replace(request, attributes=log.users[users])
-        labels = self._labels(request, users, fold)
-        misses = Counter({"items outside the catalogue": outside})
-        return Exam(request, truth.of_users(scored), labels, left_out, misses, fold)
+        misses = Counter(
+            {"items outside the catalogue": int((truth.items.values >= shelf.size).sum())}
+        )
+        pairs = {
+            reads: self._pairs(
+                request,
+                labels,
+                *(self._ratings(test) if reads == "ratings" else self._labelled(test, seen)),
+            )
+            for reads in examiner.reads
+        }
+        request, labels = request.take(np.flatnonzero(scored)), labels.filter(scored)
+        return Exam(
+            request, truth.of_users(scored), labels, self._item_labels, self.context,
+            left_out, misses, self.fold, pairs,
+        )  # fmt: skip
 
-    def _with_outsiders(
-        self, items: Codes, item_map: Codes, catalogue: pl.Series
-    ) -> tuple[Codes, pl.Series]:
-        """The items by the fold's codes, with those outside its catalogue numbered after it."""
-        codes = item_map[items]
-        outside = codes < 0
-        outsiders, places = compact(items[outside], len(item_map))
-        codes[outside] = len(catalogue) + places[items[outside]]
-        return codes, pl.concat([catalogue, self.log.item_ids.gather(outsiders)])
+    def _worth(self, hits: pl.DataFrame) -> tuple[Floats | None, Floats | None]:
+        """The gain of each event, and what was spent in it."""
+        items, gain = self.examiner.log.items, self.examiner.rules.gain
+        grades = None if gain in (None, "binary") else hits[str(gain)].fill_null(1).to_numpy()
+        if "price" in hits.columns:
+            prices = hits["price"]
+        elif items is not None and "price" in items.columns and items["price"].dtype.is_numeric():
+            prices = items["price"].gather(self.shelf.items[hits["item"].to_numpy()])
+        else:
+            return grades, None
+        quantity = hits["quantity"].fill_null(1) if "quantity" in hits.columns else 1
+        return grades, (prices.fill_null(0) * quantity).to_numpy()
 
-    def _labels(self, request: Request, users: Ints, fold: Fold) -> pl.DataFrame:
-        labels = [segments_of(request, self.rules)]
-        if fold.cutoff:
-            lapsed = self._first_times[users] < np.datetime64(fold.cutoff)
-            kinds = pl.Series("cold", _COLD.categories, _COLD).gather(np.where(lapsed, 1, 0))
-            labels.append(kinds.set(pl.Series(request.rows >= 0), None))
-        for name in (name for name in self.by if name not in ("segment", "cold", "day")):
-            labels.append(self._attribute(name, request, users, fold))
-        return pl.DataFrame(labels)
+    def _ratings(self, test: pl.DataFrame) -> tuple[Rows, Floats]:
+        rated = test.drop_nulls("rating")
+        events = Rows.group(rated["user"].to_numpy(), 1 + test["user"].to_numpy().max(initial=-1))
+        items, ratings = (rated[role].to_numpy()[events.values] for role in ("item", "rating"))
+        return events.holding(items), ratings
 
-    def _attribute(self, name: str, request: Request, users: Ints, fold: Fold) -> pl.Series:
-        """From the user table, or else from the user's last event before the cutoff."""
-        log = self.log
-        if request.attributes is not None and name in request.attributes.columns:
-            return request.attributes[name]
-        others = [column for column in log.coded.columns if column not in log.columns]
-        if name not in others:
-            attributes = [] if log.users is None else log.users.columns
-            raise unknown("slice", name, ["segment", "cold", "day", *attributes, *others])
+    def _labelled(self, test: pl.DataFrame, seen: Rows) -> tuple[Rows, Floats]:
+        """Each pair that was met, with whether it was a hit. If all are, others are drawn."""
+        owners, items = test["user"].to_numpy(), test["item"].to_numpy()
+        if (hit := self.examiner.relevance.hit) is not None:
+            labels = test.select(hit).to_series().to_numpy()
+        else:
+            others = np.unique(owners).repeat(DRAWN_NEGATIVES)
+            random = np.random.default_rng(self.examiner.rules.seed)
+            labels = np.arange(len(owners) + len(others)) < len(owners)
+            owners = np.append(owners, others)
+            items = np.append(items, random.choice(self.context.eligible, len(others)))
+        events = Rows.group(owners, len(seen))
+        met = Truth.of(
+            events.holding(items[events.values]), self.shelf.ids, labels[events.values], seen
+        )
+        return met.items, np.asarray(met.gains)
+
+    def _pairs(
+        self, request: Request, labels: pl.DataFrame, items: Rows, actual: Floats
+    ) -> PairExam:
+        users = np.flatnonzero(items.lengths)
+        items, coded = items.take(users), request.train.coded
+        ratings = coded["rating"].drop_nulls().to_numpy() if "rating" in coded.columns else []
+        scale = float(np.ptp(ratings)) if len(ratings) else 0.0
+        return PairExam(
+            request.take(users), labels[users], items.owners, items.values, actual, scale
+        )
+
+    def _labels(self, request: Request, users: Ints) -> pl.DataFrame:
+        examiner, cutoff = self.examiner, self.fold.cutoff
+        slicing, rows = examiner.slicing, self.current.user_map[users]
+        labels = [
+            segments_of(replace(request, train=self.current.train, rows=rows), examiner.rules)
+        ]
+        if cutoff:
+            first = examiner.first_times["user"][users] >= np.datetime64(cutoff)
+            labels.append(
+                either("cold", first, "first-time", "lapsed").set(pl.Series(rows >= 0), None)
+            )
+        if any("day" in names for names in slicing.families if len(names) > 1):
+            labels.append(pl.repeat(self.fold.name, len(users), eager=True).alias("day"))
+        labels += slicing.user_labels(request.users, request.attributes)
+        return pl.DataFrame(labels + [self._from_events(one, users) for one in slicing.of_events])
+
+    def _from_events(self, grouping: Grouping, users: Ints) -> pl.Series:
+        """From each user's last event before the cutoff."""
+        log, fold = self.examiner.log, self.fold
         before = log.coded[log.between(log.first, fold.cutoff) if fold.cutoff else fold.train]
         latest = np.full(len(log.user_ids), -1)
         np.maximum.at(latest, before["user"].to_numpy(), np.arange(len(before)))
-        return before[name].gather(pl.Series(latest[users]).replace(-1, None))
+        values = before[grouping.column].gather(pl.Series(latest[users]).replace(-1, None))
+        return grouping.labels(values.to_frame())
 
     @cached_property
-    def _first_times(self) -> Array:
-        times = self.log.coded["time"].to_numpy()
-        first = np.full(len(self.log.user_ids), np.iinfo(np.int64).max)
-        np.minimum.at(first, self.log.coded["user"].to_numpy(), times.view(np.int64))
-        return first.astype(times.dtype)
+    def _item_labels(self) -> pl.DataFrame:
+        slicing, items = self.examiner.slicing, self.examiner.log.items
+        attributes = items[self.shelf.items] if items is not None and slicing.of_items else None
+        labels = slicing.item_labels(self.shelf.ids, attributes, self.context)
+        if "new_item" in slicing:
+            labels.append(either("new_item", self._new_items(), "new", "established"))
+        return pl.DataFrame(labels)
+
+    def _new_items(self) -> Bools:
+        """Those released or first chosen lately, or not yet. With no cutoff, the untrained."""
+        log, items, cutoff = self.examiner.log, self.shelf.items, self.fold.cutoff
+        if cutoff is None:
+            return np.arange(len(items)) >= self.shelf.size
+        firsts = self.examiner.first_times["item"][items]
+        if log.items is not None and RELEASED in log.items.columns:
+            firsts = np.fmin(firsts, log.items[RELEASED].to_numpy()[items])
+        return np.asarray(firsts >= np.datetime64(cutoff - _NEW_FOR))

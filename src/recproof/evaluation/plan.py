@@ -1,5 +1,6 @@
 """Settling everything that a backtest leaves to the data: folds, repeats, models and baseline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
@@ -10,9 +11,10 @@ from recproof.data.calendar import DAY
 from recproof.data.log import Log
 from recproof.data.relevance import Relevance, choose_relevance
 from recproof.data.splits import Fold, Rolling, Split
-from recproof.errors import InputError, unknown
+from recproof.errors import InputError, examples, unknown
 from recproof.evaluation.rules import Rules
 from recproof.finding import Finding
+from recproof.metrics import Asked
 from recproof.models.base import Model
 from recproof.models.outside.frozen import Frozen
 from recproof.models.specs import as_model, labelled_models
@@ -36,19 +38,35 @@ class Plan:
     findings: list[Finding]
 
     @classmethod
-    def of(cls, log: Log, models: dict[str, Model], split: Split, rules: Rules) -> Self:
-        """With no models, the usual rivals run. With no baseline, `popular` joins as one."""
+    def of(
+        cls,
+        log: Log,
+        models: dict[str, Model],
+        split: Split,
+        rules: Rules,
+        metrics: Sequence[Asked] = (),
+    ) -> Self:
+        """With no models, the usual rivals run. With no baseline, `popular` joins as one, or
+        `bias` if the first metric is of ratings."""
+        if rules.gain not in (None, "binary") and not log.has(str(rules.gain)):
+            raise InputError(
+                f"--gain {rules.gain} needs that column, and {log.source} has none.\n"
+                f"Name it with --{rules.gain}."
+            )
         relevance = choose_relevance(log, rules.relevant)
         folds, findings = _folds(log, split, rules, models)
         share = repeat_share(log.coded[folds[0].train], relevance)
         exclude = share < _REPEAT_SHARE if split.repeats == "auto" else split.repeats == "exclude"
-        models = models or labelled_models(
-            ["popular", *["buy-again"] * (not exclude), "item-knn", "als"]
-        )
+        findings += _unknown_ignored(log, rules)
+        of_ratings = bool(metrics) and metrics[0].metric.reads == "ratings"
+        rivals = ["popular", *["buy-again"] * (not exclude), "item-knn", "als"]
+        if of_ratings:
+            rivals = ["bias", "user-mean", "als:feedback=explicit"]
+        models, usual = models or labelled_models(rivals), rivals[0]
         baseline = rules.baseline or next(
-            (label for label, model in models.items() if model.name == "popular"), "popular"
+            (label for label, model in models.items() if model.name == usual), usual
         )
-        if baseline == "popular" and baseline not in models:
+        if baseline in (usual, "popular") and baseline not in models:
             models = {baseline: as_model(baseline), **models}
         if baseline not in models:
             raise unknown("baseline", baseline, models)
@@ -63,7 +81,8 @@ class Plan:
         repeats = f"Repeats are {'excluded' if self.exclude_seen else 'allowed'}"
         if self.split.repeats == "auto":
             repeats += f" ({self.repeat_share:.1%} of the first window's events repeat)"
-        hits = f"Hits: {self.relevance.description}."
+        graded = f", graded by {self.rules.gain}" * (self.rules.gain not in (None, "binary"))
+        hits = f"Hits: {self.relevance.description}{graded}."
         return {
             "split": self.split.name,
             **self.split.model_dump(),
@@ -77,7 +96,8 @@ class Plan:
             "hits": self.relevance.description,
             "baseline": self.baseline,
             "models": {label: model.spec for label, model in self.models.items()},
-            "description": f"{self.split.describe(self.folds)} {hits} {repeats}.",
+            "description": f"{self.split.describe(self.folds)} {hits} {repeats}."
+            + self.rules.remarks,
         }
 
 
@@ -92,6 +112,12 @@ def repeat_share(events: pl.DataFrame, relevance: Relevance) -> float:
         return 1 - pairs.n_unique() / len(pairs)
     daily = pl.DataFrame([pairs, events["time"].dt.date()]).hash_rows()
     return 1 - pairs.n_unique() / daily.n_unique()
+
+
+def _unknown_ignored(log: Log, rules: Rules) -> list[Finding]:
+    absent = [item for item in rules.ignore_items if item not in log.item_ids]
+    message = f"--ignore-items names items that {log.source} lacks: {examples(absent)}."
+    return [Finding("ignore-items", "warn", message)] if absent else []
 
 
 def _folds(

@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from recproof.data.calendar import Moment
-from recproof.settings import CommaSeparated, Settings
+from recproof.errors import examples
+from recproof.metrics import Measuring
+from recproof.settings import CommaSeparated
 
 
 def _ascending(bounds: tuple[int, ...]) -> tuple[int, ...]:
@@ -14,11 +16,19 @@ def _ascending(bounds: tuple[int, ...]) -> tuple[int, ...]:
     return bounds
 
 
-class Judging(Settings):
+class Judging(Measuring):
     """Judging"""
 
     baseline: str | None = None
     """The label of the model that the others are compared with."""
+    relevant: str | None = None
+    """What counts as a hit: event types, a minimum rating, or all. By default purchases, else
+    ratings of 70% of the scale's top, else every event."""
+    gain: Literal["binary", "rating", "quantity"] | None = None
+    """What a hit is worth to NDCG and DCG: binary, its rating or its quantity. By default binary,
+    unless the truth has a relevance column."""
+    ignore_items: Annotated[tuple[str, ...], CommaSeparated] = ()
+    """Items that are never recommended and never count, such as postage, joined by commas."""
     min_lift: float = Field(0.01, ge=0)
     """The relative lift that a model must be shown to pass, to beat the baseline."""
     segments: Annotated[tuple[int, ...], CommaSeparated, AfterValidator(_ascending)] = (5, 11)
@@ -30,13 +40,16 @@ class Judging(Settings):
     user_data: bool = True
     """Keep user-level data in the saved run and its report: ids, sampled lists, per-user sums."""
 
+    @property
+    def remarks(self) -> str:
+        """Sentences to append to the protocol, on the settings that change what a figure means."""
+        ignored = f" Ignored items: {examples(self.ignore_items, 10)}." * bool(self.ignore_items)
+        return ignored + f" Ranking metrics follow {self.convention}." * bool(self.convention)
+
 
 class Rules(Judging):
     """Judging"""
 
-    relevant: str | None = None
-    """What counts as a hit: event types, a minimum rating, or all. By default purchases, else
-    ratings of 70% of the scale's top, else every event."""
     fill: bool = True
     """Fill each model's empty slots from the popularity list."""
     trained_until: Moment | None = None

@@ -1,29 +1,26 @@
-"""Judging lists that already exist against a table of truth."""
+"""Judging lists or predictions that already exist against a table of truth."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from recproof.arrays import Codes
+from recproof.arrays import Codes, Floats
 from recproof.data.codes import positions
-from recproof.data.ids import encode_ids
-from recproof.data.lists import OUTSIDE, Lists, Truth
+from recproof.data.ids import as_text, encode_ids
+from recproof.data.lists import OUTSIDE, Lists
 from recproof.data.rankings import Rankings
 from recproof.data.reading.attributes import Attributes
 from recproof.data.reading.sources import Source
-from recproof.data.rows import Rows
 from recproof.data.train import Train
-from recproof.errors import InputError, unknown
-from recproof.evaluation.exam import Exam
+from recproof.errors import InputError, examples, unknown
+from recproof.evaluation.given import Answers, GivenExaminer
+from recproof.evaluation.papers import Exam
 from recproof.evaluation.rules import Judging
 from recproof.evaluation.scoreboard import Scoreboard
-from recproof.evaluation.segments import segments_of
 from recproof.metrics import Asked
+from recproof.metrics.registry import list_length
 from recproof.result.result import Result
-from recproof.threads import in_parallel
 
 _TOO_MANY_TO_MISS = 10
 
@@ -36,27 +33,35 @@ def score_lists(
     metrics: Sequence[Asked],
     by: Sequence[str],
     rules: Judging,
+    items: Attributes | None = None,
 ) -> Result:
     """Every user with something relevant is scored, and a missing list scores 0."""
     baseline = rules.baseline or next(iter(lists))
     if baseline not in lists:
         raise unknown("baseline", baseline, lists)
-    k = max(asked.k for asked in metrics)
-    exam, everyone, set_aside = _exam(truth, train, k)
-    exam = _labelled(exam, users, by, rules)
-    board = Scoreboard(metrics, list(lists), fill=False)
+    answers = Answers.of(truth, train.item_ids, rules)
+    examiner = GivenExaminer(answers, train, users, items, by, list_length(metrics))
+    board = Scoreboard(metrics, list(lists), False, examiner.slicing.families)
+    reads = list(dict.fromkeys(asked.metric.reads for asked in metrics if asked.metric.of_pairs))
+    exam = examiner.exam(board.judges_lists, reads)
     matched = {
-        label: _matched(_one_set(source, rules.seed), exam, everyone, truth.name)
+        label: _matched(_one_set(source, rules), exam, answers.user_ids, truth.name)
         for label, source in lists.items()
+        if board.judges_lists
     }
     board.begin(exam)
-    for label, given in matched.items():
-        board.add(label, given, given)
+    for label, source in lists.items():
+        if label in matched:
+            given = matched.pop(label)
+            board.add(label, given, given)
+        scores = _scores(source, answers) if reads else np.empty(0)
+        for kind in reads:
+            board.add_pairs(label, kind, scores[examiner.rows[kind]])
     board.end()
 
-    graded = (
-        "graded by its relevance column" if exam.truth.gains is not None else "all of one grade"
-    )
+    description = "Lists as given, never filled." if board.judges_lists else "Predictions as given."
+    if board.judges_lists or "labels" in reads:
+        description += f" Hits: {answers.description}."
     protocol = {
         "split": "given",
         **rules.model_dump(mode="json"),
@@ -65,85 +70,65 @@ def score_lists(
         "fill": False,
         "baseline": baseline,
         "models": {label: source.name for label, source in lists.items()},
-        "description": f"Lists as given, never filled. Hits: the rows of {truth.name}, {graded}.",
+        "description": description + rules.remarks,
     }
-    rows = len(truth.table)
     source = {
         "source": truth.name,
-        "rows": rows,
-        "used": rows - set_aside.total(),
-        "set_aside": dict(set_aside),
+        "rows": len(truth.table) + truth.set_aside.total(),
+        "used": len(truth.table) - answers.set_aside.total(),
+        "set_aside": dict(truth.set_aside + answers.set_aside),
     }
     attributes = pl.DataFrame([users.ids.alias("user"), *users.table]) if users else None
-    return board.result(protocol, source, baseline, by, attributes, [])
+    return board.result(protocol, source, baseline, attributes, [])
 
 
-def _exam(source: Source, train: Train, k: int) -> tuple[Exam, pl.Series, Counter[str]]:
-    """The exam, every user that the truth names, and the rows that were set aside."""
-    table = source.table
-    (users, user_ids), (items, item_ids) = in_parallel(
-        lambda role: encode_ids(table[role], f"the {role} column of {source.name}"),
-        ["user", "item"],
-    )
-    faults, gains = {"no user": users < 0, "no item": items < 0}, None
-    if "relevance" in table.columns:
-        gains = table["relevance"].cast(pl.Float64).to_numpy()
-        if not np.isfinite(gains).all():
-            raise InputError(
-                f"{source.name} has a NaN, empty or infinite relevance. Grade every row."
-            )
-        faults["not relevant"] = gains <= 0
-    set_aside: Counter[str] = Counter()
-    for reason, fault in faults.items():
-        if count := int(np.count_nonzero(fault | (users < 0))) - set_aside.total():
-            set_aside[reason], users = count, np.where(fault, np.int32(-1), users)
-    if set_aside.total() == len(table):
+def _scores(source: Source, answers: Answers) -> Floats:
+    """The score of each row of the truth; NaN for one that has none."""
+    table, truth = source.table, answers.source
+    if "score" not in table.columns:
         raise InputError(
-            f"{source.name} has nothing relevant: no row with a user, an item and a gain above 0."
+            f"{source.name} has only ranks, and the rating and classification metrics need more.\n"
+            "Add a column named score or prediction."
         )
-
-    item_codes = positions(item_ids, train.item_ids)
-    outside = item_codes < 0
-    item_codes[outside] = len(train.item_ids) + np.arange(outside.sum())
-    rows = Rows.group(users, len(user_ids))
-    truth = Truth.of(
-        rows.holding(item_codes[items[rows.values]]),
-        pl.concat([train.item_ids, item_ids.filter(outside)]),
-        None if gains is None else gains[rows.values],
-    )
-    scored = truth.items.lengths > 0
-    left_out = Counter({"users with nothing relevant": int((~scored).sum())})
-    scored_ids = user_ids
-    if left_out.total():
-        truth, scored_ids = truth.of_users(scored), user_ids.filter(scored)
-    return (
-        Exam(train.request(scored_ids, k), truth, pl.DataFrame(), left_out, Counter()),
-        user_ids,
-        set_aside,
-    )
-
-
-def _labelled(exam: Exam, users: Attributes | None, by: Sequence[str], rules: Judging) -> Exam:
-    request, labels = exam.request, {}
-    if users:
-        users.require_shared(request.users, "the truth")
-        attributes = users.of(request.users)
-        request, labels = replace(request, attributes=attributes), attributes.to_dict()
-    if not request.train.coded.is_empty():
-        labels["segment"], by = segments_of(request, rules), ["segment", *by]
-    for name in by:
-        if name not in labels:
-            raise unknown("slice (segments need --history, attributes --users):", name, labels)
-    return replace(exam, request=request, labels=pl.DataFrame({name: labels[name] for name in by}))
+    scores = table["score"].cast(pl.Float64).to_numpy()
+    if table is truth.table or all(
+        table[role].equals(truth.table[role]) for role in ("user", "item")
+    ):
+        return scores
+    codes = []
+    for role, known in (("user", answers.user_ids), ("item", answers.item_ids)):
+        rows, ids = encode_ids(table[role], f"the {role} column of {source.name}")
+        codes.append(np.append(positions(ids, known), -1)[rows])
+    judged = (codes[0] >= 0) & (codes[1] >= 0)
+    pairs = pl.DataFrame({"pair": (codes[0] * 2**32 + codes[1])[judged], "score": scores[judged]})
+    pairs = pairs.unique()
+    if pairs["pair"].n_unique() < len(pairs):
+        raise InputError(f"{source.name} has two scores for one user and item. Keep one of them.")
+    places = positions(pl.Series(answers.users * np.int64(2**32) + answers.items), pairs["pair"])
+    if places.max() < 0:
+        ours, theirs = (
+            examples(one.select("user", "item").head(2).rows()) for one in (table, truth.table)
+        )
+        raise InputError(
+            f"No pair of user and item in {source.name} appears in {truth.name}.\n"
+            f"  {source.name} has: {ours}    {truth.name} has: {theirs}\n"
+            "Export the same ids in both."
+        )
+    return np.append(pairs["score"].to_numpy(), np.nan)[places]
 
 
-def _one_set(source: Source, seed: int) -> Rankings:
+def _one_set(source: Source, rules: Judging) -> Rankings:
     if "cutoff" in source.table.columns and source.table["cutoff"].n_unique() > 1:
         raise InputError(
             f"{source.name} has lists for several cutoffs, and score judges one set of lists.\n"
             f"Backtest them instead: recproof evaluate LOG -m {source.name}"
         )
-    return Rankings.of(source.table, source.name, seed)
+    table = source.table
+    if rules.convention == "trec_eval" and "rank" not in table.columns:
+        # trec_eval orders tied scores by id, highest first.
+        ids = as_text(table["item"], source.name)
+        table = table.sort("score", ids, descending=True).with_row_index("rank")
+    return Rankings.of(table, source.name, rules.seed)
 
 
 def _matched(rankings: Rankings, exam: Exam, everyone: pl.Series, truth: str) -> Lists:

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from recproof.arrays import Array, Bools, Codes, Floats, Ints
-from recproof.data.lists import Truth
-from recproof.data.rows import sums_by
+from recproof.data.lists import EMPTY, Truth
+from recproof.data.rows import Rows, sums_by
 from recproof.data.train import Request, Train
-from recproof.errors import Undefined
+from recproof.metrics.context import Context
 from recproof.threads import kernel
 
 
@@ -25,6 +25,8 @@ class Judged:
         items: Catalogue codes, users by k; negative where a slot is empty or its item unknown.
         truth: Each user's relevant items.
         request: Whom the lists are for, with their history and the training window.
+        context: The metrics' settings, and the traits of the catalogue.
+        own: What `items` held before it was filled, if that differs.
         hit_user: The row of each hit.
         hit_rank: Its rank, from 1.
         hit_number: 1 for a user's first hit, 2 for the second, and so on.
@@ -34,6 +36,8 @@ class Judged:
     items: Codes
     truth: Truth
     request: Request
+    context: Context
+    own: Codes | None
     hit_user: Ints
     hit_rank: Ints
     hit_number: Ints
@@ -50,14 +54,40 @@ class Judged:
     @property
     def train(self) -> Train:
         """The training window. Without one, a metric that asks for it is undefined."""
-        if self.request.train.coded.is_empty():
-            raise Undefined("it needs the training events; give them with --history")
-        return self.request.train
+        return self.context.train
+
+    @property
+    def history(self) -> Rows:
+        """Each user's distinct items in the training window. It is undefined without one."""
+        self.context.require_events()
+        return self.request.history.items
+
+    @cached_property
+    def unfilled(self) -> "Judged":
+        """The model's own lists, before any filling."""
+        return self if self.own is None else judge(self.own, self.truth, self.request, self.context)
+
+    @cached_property
+    def lengths(self) -> Ints:
+        """The number of slots in each list that hold anything."""
+        return np.asarray(np.count_nonzero(self.items != EMPTY, axis=1))
+
+    @cached_property
+    def shown(self) -> Rows:
+        """The catalogue items in each list."""
+        known = (self.items >= 0) & (self.items < len(self.request.train.item_ids))
+        return Rows.of_lengths(np.count_nonzero(known, axis=1), self.items[known])
+
+    @cached_property
+    def repeats(self) -> Bools:
+        """Marks the relevant items that their user had already seen."""
+        self.context.require_events()
+        return self.truth.among(self.request.history.seen)
 
     @cached_property
     def relevant(self) -> Ints:
         """Each user's number of relevant items, at least 1."""
-        return self.truth.items.lengths
+        return self.truth.counts
 
     @cached_property
     def hit_count(self) -> Floats:
@@ -88,9 +118,7 @@ class Judged:
 
     def item_mean(self, per_item: Array) -> Floats:
         """Each list's mean of one value per catalogue item; NaN for a list with none of them."""
-        known = (self.items >= 0) & (self.items < len(per_item))
-        values = np.append(per_item, 0.0)[np.where(known, self.items, -1)]
-        return np.asarray(values.sum(axis=1) / np.count_nonzero(known, axis=1))
+        return self.shown.totals(per_item[self.shown.values]) / self.shown.lengths
 
     def at(self, k: int) -> Self:
         """The same lists, cut shorter."""
@@ -100,38 +128,33 @@ class Judged:
         return replace(
             self,
             items=self.items[:, :k],
+            own=None if self.own is None else self.own[:, :k],
             hit_user=self.hit_user[kept],
             hit_rank=self.hit_rank[kept],
             hit_number=self.hit_number[kept],
             hit_place=self.hit_place[kept],
         )
 
-    def exposure(self, users: Ints | slice) -> "Exposure":
+    def exposure(self, users: Ints | slice) -> Ints:
         """How often each catalogue item is shown to the chosen users."""
-        train, items = self.request.train, self.items[users]
-        size = len(train.item_ids)
-        if size == 0:
-            raise Undefined("it needs a catalogue; give one with --items or --history")
-        counts = np.bincount(items[(items >= 0) & (items < size)], minlength=size)
-        return Exposure(counts, len(items), self.k, train)
+        counts = np.zeros(len(self.request.train.item_ids), np.int64)
+        _count_items(np.ascontiguousarray(self.items[users]).ravel(), counts)
+        return counts
 
 
-@dataclass(frozen=True, eq=False)
-class Exposure:
-    """The slots that each catalogue item takes in the lists of some users."""
-
-    counts: Ints
-    users: int
-    k: int
-    train: Train
-
-
-def judge(items: Codes, truth: Truth, request: Request) -> Judged:
+def judge(
+    items: Codes,
+    truth: Truth,
+    request: Request,
+    context: Context | None = None,
+    own: Codes | None = None,
+) -> Judged:
     """Find the hits in one pass."""
     hits = np.empty((4, len(truth.items.values) + 1), np.int64)
     places = np.full(len(truth.item_ids), -1, np.int32)
+    items, context = np.ascontiguousarray(items), context or Context(request.train)
     count = _find_hits(items, truth.items.starts, truth.items.values, places, hits)
-    return Judged(items, truth, request, *hits[:, :count])
+    return Judged(items, truth, request, context, own, *hits[:, :count])
 
 
 @kernel
@@ -150,3 +173,10 @@ def _find_hits(items: Array, starts: Array, relevant: Array, places: Array, hits
                 places[item] = -1
                 count += 1
     return count
+
+
+@kernel
+def _count_items(items: Array, counts: Array) -> None:
+    for item in items:
+        if 0 <= item < len(counts):
+            counts[np.uint32(item)] += 1

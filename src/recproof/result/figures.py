@@ -7,11 +7,14 @@ from typing import Any
 
 from recproof.arrays import Array
 from recproof.result.sums import Measure, SliceSums
-from recproof.statistics.clustered import Estimate
-from recproof.statistics.forms import FORMS
+from recproof.statistics.clustered import CONFIDENCE, Estimate
+from recproof.statistics.forms import FORMS, contrasts
 from recproof.statistics.multiple import holm
 
 Row = dict[str, Any]
+THIN = 30
+_DOMINANT = 0.8
+_NOT_KEPT = "it can't be made from users' sums; name the slice with --by"
 _NO_VALUE = "no user has a value"
 _NO_SPREAD = "no interval: too few users, or all have the same value"
 
@@ -24,6 +27,12 @@ class Figures:
     measure: Measure
     models: Sequence[str]
 
+    @property
+    def users(self) -> int:
+        """How many distinct users stand behind the figures."""
+        moments = self.sums.moments.get(self.measure.name)
+        return moments.count if moments else self.sums.users
+
     def level(self, model: str) -> Estimate:
         return self._estimate(lambda value: value, model)
 
@@ -35,12 +44,13 @@ class Figures:
         sign = math.copysign(1, self.level(baseline).value)
         return self._estimate(lambda ours, theirs: sign * (ours / theirs - 1), model, baseline)
 
-    def row(self, model: str, reason: str | None) -> Row:
-        """The model's figure. Where it has none, `reason` says why."""
-        level, n = self.level(model), self._weight(model)
+    def row(self, model: str, reason: str | None, whole: SliceSums | None = None) -> Row:
+        """The model's figure. Where it has none, `reason` says why. `whole` is what was sliced."""
+        level, n = self.level(model), self.weight(model)
         low, high = self._clipped(level) if level.error > 0 else (None, None)
         if math.isnan(level.value):
-            reason = reason or _NO_VALUE
+            kept = self.measure.name in self.sums.moments | self.sums.wholes
+            reason = reason or (_NO_VALUE if kept or self.sums.of_items else _NOT_KEPT)
         else:
             reason = _NO_SPREAD if low is None and self.measure.form else None
         return self._named(model=model) | {
@@ -49,6 +59,7 @@ class Figures:
             "high": high,
             "n": n,
             "reason": reason,
+            "flag": self._flag(whole),
         }
 
     def comparison(self, model: str, baseline: str) -> Row:
@@ -67,6 +78,12 @@ class Figures:
             "lift_high": _finite(lift_high),
         }
 
+    def _flag(self, whole: SliceSums | None) -> str | None:
+        if self.users < THIN:
+            return "thin"
+        of_users = whole and self.sums.key.keys() - {"day"} and not self.sums.of_items
+        return "dominant" if whole and of_users and self.sums.n > _DOMINANT * whole.n else None
+
     def _named(self, **models: str) -> Row:
         return {**models, "metric": self.measure.name, "slice": dict(self.sums.key)}
 
@@ -79,25 +96,27 @@ class Figures:
                 return Estimate(combine(*values), math.nan, math.nan)
             except ZeroDivisionError:
                 return Estimate(math.nan, math.nan, math.nan)
-        form = FORMS[self.measure.form]
+        moments, form = self.sums.moments.get(self.measure.name), FORMS[self.measure.form]
+        if moments is None:
+            return Estimate(math.nan, math.nan, math.nan)
+        terms = self.measure.terms
 
         def formula(means: Array) -> Any:
-            terms = (means[place * form.terms : (place + 1) * form.terms] for place in places)
-            return combine(*map(form.formula, terms))
+            return combine(*(form(means[place * terms : (place + 1) * terms]) for place in places))
 
-        return self.sums.moments[self.measure.name].estimate(formula)
+        return moments.estimate(formula)
 
-    def _weight(self, model: str) -> int:
+    def weight(self, model: str) -> int:
         """How many user-days, or pooled rows, stand behind the figure."""
-        if self.measure.form is None:
-            return self.sums.n
-        moments, terms = self.sums.moments[self.measure.name], FORMS[self.measure.form].terms
-        return round(
-            float(moments.means[(self.models.index(model) + 1) * terms - 1]) * moments.count
-        )
+        moments = self.sums.moments.get(self.measure.name)
+        if moments is None:
+            return 0 if self.measure.form else self.sums.n
+        last = (self.models.index(model) + 1) * self.measure.terms - 1
+        return round(float(moments.means[last]) * moments.count)
 
     def _clipped(self, level: Estimate) -> tuple[float, float]:
-        (low, high), (least, most) = level.interval(), self.measure.bounds
+        confidence = 1 - (1 - CONFIDENCE) / contrasts(self.measure.form, self.measure.terms)
+        (low, high), (least, most) = level.interval(confidence), self.measure.bounds
         return low if least is None else max(low, least), high if most is None else min(high, most)
 
 

@@ -3,20 +3,27 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
+from itertools import combinations
+from math import prod
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
+from recproof.data.codes import positions
+from recproof.data.grouping import Grouping, crossed
 from recproof.errors import InputError, unknown
 from recproof.finding import Finding
 from recproof.result import summary
 from recproof.result.figures import Figures, Row, corrected
 from recproof.result.sums import Measure, SliceSums, summarise_by
 from recproof.result.verdict import Verdict, decide
+from recproof.result.weak_spots import WeakSpots, hardest_users, search
 from recproof.store.runs import load_run, save_run
 
-MAX_SLICES = 10_000
+_MEASURES = ("measures", "filling", "repeats")
+_SEARCHED_GROUPS = 1_000
 By = str | Sequence[str] | None
 
 
@@ -38,6 +45,8 @@ class Result:
         findings: What the run, or a check, had to say.
         tables: `sums` by user and `users`' attributes, which later slices are made from.
         decision: A gate's: pass, fail or inconclusive.
+        repeats: Recall on repeats and on discoveries, where repeats are allowed.
+        charts: `curves` and `confusion`, for the metrics that keep them.
     """
 
     protocol: dict[str, Any]
@@ -53,22 +62,27 @@ class Result:
     findings: list[Finding] = field(default_factory=list)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     decision: str | None = None
+    repeats: list[Measure] = field(default_factory=list)
+    charts: dict[str, Any] = field(default_factory=dict)
 
     def table(self, by: By = None) -> pl.DataFrame:
         """One row per model, metric and slice: value, low, high and n.
 
-        `by` is `segment`, `day`, `cold`, or a user attribute; several names are crossed.
+        `by` is `segment`, `day`, `cold`, a user attribute, or a slice that the run was given.
+        Several names are crossed.
         """
-        return _frame(self.rows(by), _names(by), text=["model", "metric", "reason"])
+        return _frame(self.rows(by), self._names(by), text=["model", "metric", "reason", "flag"])
 
     def compare(self, by: By = None) -> pl.DataFrame:
         """Each model against the baseline: paired difference and lift, with intervals."""
-        return _frame(self.comparisons(by), _names(by), text=["model", "baseline", "metric"])
+        return _frame(self.comparisons(by), self._names(by), text=["model", "baseline", "metric"])
 
     def rows(self, by: By = None, measures: Sequence[Measure] | None = None) -> list[Row]:
         """The rows of `table`, as dicts."""
         return [
-            figures.row(model, self.reasons.get(figures.measure.name, {}).get(model))
+            figures.row(
+                model, self.reasons.get(figures.measure.name, {}).get(model), self.slices[0]
+            )
             for figures in self.figures(by, measures)
             for model in self.models
         ]
@@ -93,14 +107,41 @@ class Result:
 
     def sliced(self, by: By = None) -> list[SliceSums]:
         """The sums of each slice. Those that the run did not keep are made from the users' sums."""
-        names = _names(by)
-        if kept := [sums for sums in self.slices if list(sums.key) == names]:
-            return kept
-        labels = pl.DataFrame([self._labels(name) for name in names])
-        check_slice_count(labels)
-        measures = [*self.measures, *self.filling]
-        self.slices += summarise_by(labels, self.tables["sums"], measures, self.models)
-        return self.sliced(by)
+        names = self._names(by)
+        if not self._kept(names):
+            self.slices += self._summarised(names, self.measures)
+        return self._kept(names)
+
+    def weak_spots(
+        self,
+        metric: str | None = None,
+        model: str | None = None,
+        pairs: bool = False,
+        limit: int = 10,
+    ) -> WeakSpots:
+        """The slices where a model does worst or loses to the baseline, and its hardest cases.
+
+        It searches the run's own slices and every user attribute, and corrects for the search.
+
+        Args:
+            metric: By default the first that has intervals.
+            model: By default every candidate, or the only model.
+            pairs: Also search each pair of user attributes, crossed.
+            limit: How many users and items to list.
+        """
+        measures = {one.name: one for one in self.measures if one.form and one.terms}
+        measure = measures.get(metric or next(iter(measures), ""))
+        if measure is None:
+            raise unknown("metric with intervals:", metric or "", measures)
+        if model not in (None, *self.models):
+            raise unknown("model", str(model), self.models)
+        models = [model] if model else self.candidates or self.models
+        found, tests = self._search(measure, models, pairs)
+        none, hardest = pl.DataFrame(), pl.DataFrame()
+        if "sums" in self.tables and measure.merges and measure.form in ("mean", "root"):
+            hardest = hardest_users(self.tables["sums"], measure, models, limit)
+        dissent = (self.tables.get(name, none)[:limit] for name in ("divisive_items", "grey_sheep"))
+        return WeakSpots(measure.name, found, tests, hardest, *dissent)
 
     @property
     def candidates(self) -> list[str]:
@@ -117,6 +158,13 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything that the summary and the report show, ready for JSON."""
+        if "weak_spots" not in self.charts:
+            measure = next((one for one in self.measures if one.form and one.terms), None)
+            models = self.candidates or self.models
+            self.charts["weak_spots"] = self._search(measure, models, False)[0] if measure else []
+        return self._record() | {"curves": {}} | self.charts
+
+    def _record(self) -> dict[str, Any]:
         shown: list[By] = [None, *self.by]
         kept = {name for sums in self.slices for name in sums.key}
         return {
@@ -127,6 +175,12 @@ class Result:
             "comparisons": [row for by in shown for row in self.comparisons(by)],
             "verdicts": [asdict(verdict) for verdict in self.verdicts],
             "filling": self.rows(None, self.filling),
+            "repeats": [
+                row | {"metric": metric, "slice": {"repeat": kind}}
+                for row in self.rows(None, self.repeats)
+                for kind, metric in [row["metric"].split("_")]
+            ],
+            "confusion": self.charts.get("confusion", []),
             "daily": self.rows("day") if "day" in kept else [],
             "cold": self.rows("cold") if "cold" in kept else [],
             "findings": [asdict(finding) for finding in self.findings],
@@ -141,7 +195,7 @@ class Result:
     def save(self, folder: str | os.PathLike[str], pages: Mapping[str, str] | None = None) -> None:
         """Save the run, and any `pages` by file name. `recproof.load` opens it again."""
         record = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "tables"}
-        for name in ("measures", "filling", "findings"):
+        for name in (*_MEASURES, "findings"):
             record[name] = [asdict(one) for one in record[name]]
         record["slices"] = [sums.to_record() for sums in self.slices]
         save_run(Path(folder), record, self.tables, pages or {})
@@ -151,7 +205,7 @@ class Result:
         """Open a saved run."""
         record, tables = load_run(Path(folder))
         try:
-            for name in ("measures", "filling"):
+            for name in _MEASURES:
                 record[name] = [Measure(**one) for one in record[name]]
             record["findings"] = [Finding(**one) for one in record["findings"]]
             record["slices"] = [SliceSums.from_record(one) for one in record["slices"]]
@@ -160,39 +214,65 @@ class Result:
             raise InputError(f"The run in {folder} is damaged: {error!r}") from error
 
     def __repr__(self) -> str:
-        return summary.as_text(self.to_dict())
+        return summary.as_text(self._record())
 
     def _repr_html_(self) -> str:
-        return summary.as_html(self.to_dict())
+        return summary.as_html(self._record())
+
+    def _names(self, by: By) -> list[str]:
+        known = [*self._attributes, *(name for name in self.by if self._kept([name]))]
+        return crossed(by, known) if isinstance(by, str) else list(by or ())
+
+    def _kept(self, names: list[str]) -> list[SliceSums]:
+        return [sums for sums in self.slices if list(sums.key) == names]
+
+    @property
+    def _attributes(self) -> list[str]:
+        return self.tables["users"].columns[1:] if "users" in self.tables else []
+
+    def _summarised(self, names: list[str], measures: list[Measure]) -> list[SliceSums]:
+        if "sums" not in self.tables:
+            by = "+".join(names)
+            raise InputError(
+                f"This run kept no user-level data, so it can't be sliced by {by} now.\n"
+                f"Run it again with --by {by}."
+            )
+        labels = pl.DataFrame([self._labels(name) for name in names])
+        return summarise_by(labels, self.tables["sums"], measures, self.models)
 
     def _labels(self, name: str) -> pl.Series:
-        if "sums" not in self.tables:
-            raise InputError(
-                f"This run kept no user-level data, so it can't be sliced by {name} now.\n"
-                f"Run it again with --by {name}."
-            )
         sums, users = self.tables["sums"], self.tables.get("users")
-        own = [c for c in sums.columns if c not in ("user", "n") and not c.startswith("sum ")]
+        own = [column for column in sums.columns if column != "n" and not column.startswith("sum ")]
         if name in own:
             return sums[name]
-        if users is None or name not in users.columns:
-            raise unknown("slice", name, [*own, *(users.columns if users is not None else ())])
-        joined = sums.select("user").join(users, on="user", how="left", maintain_order="left")
-        return joined[name]
+        grouping = Grouping.of(name, users)
+        if users is None or grouping is None:
+            known = [*own, *self._attributes]
+            raise unknown("slice (one of items must be given to the run, with --by):", name, known)
+        return grouping.labels(users).gather(self._user_rows)
 
+    @cached_property
+    def _user_rows(self) -> pl.Series:
+        """The row of `users` for each row of `sums`."""
+        rows = positions(self.tables["sums"]["user"], self.tables["users"]["user"])
+        return pl.Series(rows).replace(-1, None)
 
-def check_slice_count(labels: pl.DataFrame) -> None:
-    """Refuse labels that are really ids or free text."""
-    plain = labels.select(pl.exclude(pl.List(pl.String)))
-    if plain.width and (count := plain.n_unique()) > MAX_SLICES:
-        raise InputError(
-            f"Slicing by {', '.join(labels.columns)} gives {count:,} slices, and the limit is "
-            f"{MAX_SLICES:,}. Group its values first."
+    def _search(self, measure: Measure, models: list[str], pairs: bool) -> tuple[list[Row], int]:
+        families = [self._names(name) for name in self.by if name not in ("day", "user")]
+        slices = [one for names in families for one in self._kept(names)]
+        if "sums" in self.tables:
+            names = [*self._attributes, *["segment"] * ("segment" in self.by)]
+            sizes = {name: self._labels(name).explode().n_unique() for name in names}
+            for family in [*combinations(sizes, 1), *(combinations(sizes, 2) if pairs else ())]:
+                if (
+                    list(family) not in families
+                    and prod(map(sizes.__getitem__, family)) <= _SEARCHED_GROUPS
+                ):
+                    slices += self._summarised(list(family), [measure])
+        overall, *figures = (
+            Figures(one, measure, self.models) for one in [self.slices[0], *slices]
         )
-
-
-def _names(by: By) -> list[str]:
-    return [by] if isinstance(by, str) else list(by or ())
+        return search(overall, figures, models, self.baseline)
 
 
 def _frame(rows: list[Row], names: list[str], text: list[str]) -> pl.DataFrame:

@@ -8,6 +8,8 @@ from recproof.result.figures import Row
 from recproof.result.verdict import Verdict
 
 Record = dict[str, Any]
+_JUDGED = {"lists": "relevant item", "ratings": "rating", "labels": "labelled pair"}
+_MOST_ROWS = 50
 
 
 def as_text(record: Record) -> str:
@@ -31,9 +33,13 @@ def preamble(record: Record) -> Iterator[tuple[str, str]]:
     scored = counted(population["users"], "user")
     if population["n"] != population["users"]:
         scored = f"{counted(population['n'], 'user-day')} from {scored}"
+    counts = {"lists": population["relevant"], **population.get("pairs", {})}
+    judged = " and ".join(
+        counted(count, _JUDGED[reads]) for reads, count in counts.items() if count
+    )
     yield (
         "Population",
-        f"{scored}, with {counted(population['relevant'], 'relevant item')}."
+        f"{scored}, with {judged}."
         + tally("Left out", population["left_out"])
         + tally("Counted as misses", population["misses"]),
     )
@@ -59,16 +65,28 @@ def conclusions(record: Record) -> Iterator[tuple[str, str]]:
 
 
 def tables(record: Record) -> Iterator[tuple[str, Table]]:
-    """The overall figures, then the deciding metric in each family of slices."""
+    """The overall figures, the deciding metric by segment, and every metric by other slices."""
     if not record["metrics"]:
         return
     yield "Overall (95% interval, clustered by user)", _overall(record)
     deciding = record["metrics"][0]["metric"]
-    if any(row["value"] for row in record["filling"] if row["metric"] != f"unfilled {deciding}"):
+    if any(row["value"] for row in record["filling"] if row["metric"].startswith("filled@")):
         yield "Slots filled by popularity", _filling(record)
+    if record["confusion"]:
+        header = ["model", "metric", "true +", "false +", "false -", "true -"]
+        rows = [
+            [c if isinstance(c, str) else f"{c:,}" for c in row.values()]
+            for row in record["confusion"]
+        ]
+        yield "Confusion matrix", Table(header, rows, labels=2)
+    metrics = list(dict.fromkeys(row["metric"] for row in record["metrics"]))
+    note = " (* differs from the baseline, after correction)" if record["comparisons"] else ""
     for names in dict.fromkeys(tuple(row["slice"]) for row in record["metrics"] if row["slice"]):
-        note = " (* differs from the baseline, after correction)" if record["comparisons"] else ""
-        yield f"{deciding} by {' and '.join(names)}{note}", _sliced(record, names, deciding)
+        for metric in [deciding] if names == ("segment",) else metrics:
+            yield (
+                f"{metric} by {' and '.join(names)}{note * (metric == deciding)}",
+                _sliced(record, names, metric),
+            )
 
 
 def _overall(record: Record) -> Table:
@@ -101,14 +119,20 @@ def _sliced(record: Record, names: tuple[str, ...], metric: str) -> Table:
         if row["metric"] == metric
     }
     lines: dict[tuple[str, ...], list[str]] = {}
+    sizes: dict[tuple[str, ...], tuple[int, str]] = {}
     models: dict[str, None] = {}
     for row in (row for row in _of(record["metrics"], names) if row["metric"] == metric):
         labels = tuple(row["slice"].values())
         change = changes.get((*labels, row["model"]))
         cell = f"{number(row['value'])} {_lift(change)}" if change else with_interval(row)
-        lines.setdefault(labels, [*labels, f"{row['n']:,}"]).append(cell)
+        lines.setdefault(labels, []).append(cell)
+        if row["n"] >= sizes.get(labels, (0, ""))[0]:
+            sizes[labels] = row["n"], f"{row['flag'] or ''} {row['n']:,}".strip()
         models[row["model"]] = None
-    return Table([*names, "n", *models], list(lines.values()), labels=len(names))
+    rows = [[*labels, sizes[labels][1], *cells] for labels, cells in lines.items()]
+    if len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS:] = [[f"and {len(rows) - _MOST_ROWS:,} more", *[""] * (len(rows[0]) - 1)]]
+    return Table([*names, "n", *models], rows, labels=len(names))
 
 
 def _lift(change: Row) -> str:

@@ -7,7 +7,7 @@ from recproof.data.splits.given import Given
 from recproof.data.splits.rolling import Rolling
 
 SPLITS: dict[str, type[Split]] = {
-    split.name: split for split in (Rolling, Time, Last, Random, PerUser, KFold, Given)
+    split.name: split for split in (Rolling, Time, Last, Random, PerUser, KFold, NextItem, Given)
 }
 
 __all__ = [

@@ -1,0 +1,213 @@
+"""An exam from a table of truth, for lists or predictions that already exist."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from recproof.arrays import Bools, Codes, Floats, Ints
+from recproof.data.codes import compact, positions
+from recproof.data.eligibility import blocked_items
+from recproof.data.ids import encode_ids
+from recproof.data.lists import Truth
+from recproof.data.reading.attributes import Attributes
+from recproof.data.reading.sources import Source
+from recproof.data.relevance import minimum_of, usual_minimum
+from recproof.data.rows import Rows
+from recproof.data.train import Request, Train
+from recproof.errors import InputError
+from recproof.evaluation.papers import Exam, PairExam
+from recproof.evaluation.rules import Judging
+from recproof.evaluation.segments import segments_of
+from recproof.evaluation.slicing import Slicing, protected_groups
+from recproof.metrics import Context
+from recproof.threads import in_parallel
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """A table of truth, encoded.
+
+    Attributes:
+        users: Each row's place in `user_ids`, or -1 if the row is set aside.
+        items: Its place in `item_ids`.
+        item_ids: The catalogue, followed by any other items that are named.
+    """
+
+    source: Source
+    rules: Judging
+    users: Codes
+    items: Codes
+    user_ids: pl.Series
+    item_ids: pl.Series
+    set_aside: Counter[str]
+
+    @classmethod
+    def of(cls, source: Source, catalogue: pl.Series, rules: Judging) -> Self:
+        (users, user_ids), (items, item_ids) = in_parallel(
+            lambda role: encode_ids(source.table[role], f"the {role} column of {source.name}"),
+            ["user", "item"],
+        )
+        faults = {"no user": users < 0, "no item": items < 0}
+        if (ignored := blocked_items(item_ids, None, rules.ignore_items, None)) is not None:
+            faults["ignored item"] = ignored[items]
+        set_aside: Counter[str] = Counter()
+        for reason, fault in faults.items():
+            if fault.any():
+                set_aside[reason] = int(np.count_nonzero(fault | (users < 0))) - set_aside.total()
+                users = np.where(fault, np.int32(-1), users)
+        if len(catalogue) and len(item_ids):
+            codes = positions(item_ids, catalogue)
+            outside = codes < 0
+            codes[outside] = len(catalogue) + np.arange(outside.sum())
+            items, item_ids = codes[items], pl.concat([catalogue, item_ids.filter(outside)])
+        return cls(source, rules, users, items, user_ids, item_ids, set_aside)
+
+    @cached_property
+    def grading(self) -> tuple[str | None, float | None]:
+        """The column that tells hits from misses, and its least value for a hit, if not above 0."""
+        table, relevant = self.source.table, self.rules.relevant
+        column = next((n for n in ("relevance", "label", "rating") if n in table.columns), None)
+        if relevant == "all" or not (column or relevant):
+            return None, None
+        if relevant is None:
+            return column, usual_minimum(table["rating"]) if column == "rating" else None
+        if column is None or (minimum := minimum_of(relevant)) is None:
+            raise InputError(
+                f"--relevant {relevant} doesn't fit {self.source.name}.\n"
+                "Give all, or a minimum for its relevance or rating column."
+            )
+        return column, minimum
+
+    @property
+    def description(self) -> str:
+        column, minimum = self.grading
+        which = f" with a {column} {'above 0' if minimum is None else f'of {minimum:g} or more'}"
+        graded = f"graded by their {self._graded_by}" if self._graded_by else "all of one grade"
+        return f"the rows of {self.source.name}{which if column else ''}, {graded}"
+
+    def truth(self) -> Truth:
+        """Every user's relevant items. The rows that are not relevant are set aside."""
+        users = self.users
+        if self.grading[0]:
+            users = np.where(self._labels(), users, np.int32(-1))
+            self.set_aside["not relevant"] = int((users != self.users).sum())
+        if users.max() < 0:
+            raise InputError(
+                f"{self.source.name} has nothing relevant: no row with a user, an item and a "
+                "gain above 0."
+            )
+        rows = Rows.group(users, len(self.user_ids))
+        gains = self._numbers(self._graded_by)[rows.values] if self._graded_by else None
+        return Truth.of(rows.holding(self.items[rows.values]), self.item_ids, gains)
+
+    def pairs(self, reads: str) -> tuple[Ints | slice, Floats]:
+        """The rows that have a rating or a label, and that figure for each."""
+        table, usable = self.source.table, self.users >= 0
+        if reads == "labels":
+            actual = self._labels().astype(np.float64) if self.grading[0] else np.ones(len(table))
+        elif "rating" in table.columns:
+            actual = table["rating"].cast(pl.Float64).to_numpy()
+            usable &= np.isfinite(actual)
+        else:
+            raise InputError(
+                f"The rating metrics need ratings, and {self.source.name} has none.\n"
+                "Name their column with --rating."
+            )
+        rows = slice(None) if usable.all() else np.flatnonzero(usable)
+        return rows, actual[rows]
+
+    @property
+    def _graded_by(self) -> str | None:
+        if self.rules.gain == "binary":
+            return None
+        if self.rules.gain and self.rules.gain not in self.source.table.columns:
+            raise InputError(f"--gain {self.rules.gain} needs that column in {self.source.name}.")
+        return self.rules.gain or ("relevance" if self.grading[0] == "relevance" else None)
+
+    def _labels(self) -> Bools:
+        column, minimum = self.grading
+        grades = self._numbers(str(column))
+        return grades > 0 if minimum is None else grades >= minimum
+
+    def _numbers(self, column: str) -> Floats:
+        values = self.source.table[column].to_numpy()
+        if column == "rating":
+            return np.nan_to_num(values.astype(np.float64), nan=-np.inf)
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            raise InputError(
+                f"{self.source.name} has a NaN, empty or infinite {column}. Grade every row."
+            )
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class GivenExaminer:
+    """Sets the exam for a table of truth. Without a history, `train` is only a catalogue.
+
+    `rows` tells which rows of the truth each exam of pairs took.
+    """
+
+    answers: Answers
+    train: Train
+    users: Attributes | None
+    items: Attributes | None
+    by: Collection[str]
+    k: int
+    rows: dict[str, Ints | slice] = field(default_factory=dict)
+
+    @cached_property
+    def slicing(self) -> Slicing:
+        own = ["user", "item", *["segment", "popularity", "repeat"] * self._has_history]
+        return Slicing.of(list(self.by), own, *self._tables)
+
+    def exam(self, of_lists: bool, reads: Collection[str]) -> Exam:
+        answers, rules, train = self.answers, self.answers.rules, self.train
+        if self.users:
+            self.users.require_shared(answers.user_ids, "the truth")
+        blocked = blocked_items(train.item_ids, None, rules.ignore_items, None)
+        context = Context(train, rules, blocked, protected_groups(rules.protected, *self._tables))
+        truth = answers.truth() if of_lists else Truth(Rows.empty(0), answers.item_ids)
+        scored = (truth.counts > 0) | context.convention.scores_unjudged
+        left_out = Counter({"users with nothing relevant": int((~scored).sum())})
+        request, labels = self._asked(np.flatnonzero(scored))
+        attributes = (
+            self.items.of(answers.item_ids) if self.items and self.slicing.of_items else None
+        )
+        item_labels = pl.DataFrame(self.slicing.item_labels(answers.item_ids, attributes, context))
+        pairs = {kind: self._pairs(kind) for kind in reads}
+        truth = truth.of_users(scored) if left_out.total() else truth
+        return Exam(request, truth, labels, item_labels, context, left_out, Counter(), None, pairs)
+
+    def _pairs(self, reads: str) -> PairExam:
+        rows, actual = self.answers.pairs(reads)
+        self.rows[reads] = rows
+        owners, users = self.answers.users[rows], np.arange(len(self.answers.user_ids))
+        if not isinstance(rows, slice):
+            users, places = compact(owners, len(users))
+            owners = places[owners]
+        scale = float(np.ptp(actual)) if len(actual) else 0.0
+        return PairExam(*self._asked(users), owners, self.answers.items[rows], actual, scale)
+
+    def _asked(self, users: Ints) -> tuple[Request, pl.DataFrame]:
+        """The request for some of the users, and their labels."""
+        ids = self.answers.user_ids
+        request = self.train.request(ids if len(users) == len(ids) else ids.gather(users), self.k)
+        if self.users:
+            request = replace(request, attributes=self.users.of(request.users))
+        labels = [segments_of(request, self.answers.rules)] if self._has_history else []
+        return request, pl.DataFrame(
+            labels + self.slicing.user_labels(request.users, request.attributes)
+        )
+
+    @property
+    def _tables(self) -> tuple[pl.DataFrame | None, pl.DataFrame | None]:
+        return self.users.table if self.users else None, self.items.table if self.items else None
+
+    @property
+    def _has_history(self) -> bool:
+        return not self.train.coded.is_empty()

@@ -1,0 +1,73 @@
+"""Ratings"""
+
+import numpy as np
+
+from recproof.arrays import Floats
+from recproof.data.rows import sums_by
+from recproof.errors import Undefined
+from recproof.metrics.pairs import Pairs
+from recproof.metrics.registry import POSITIVE, RATE, Sums, metric
+
+_BESIDE = ("prediction_coverage",)
+_CORRELATION = (-1.0, 1.0)
+
+
+@metric(reads="ratings", form="root", higher_is_better=False, bounds=POSITIVE, beside=_BESIDE)
+def rmse(pairs: Pairs) -> Sums:
+    """The root of the mean squared error of the predicted ratings.
+
+    Over every rating that has a prediction, so read it beside `prediction_coverage`.
+    """
+    return pairs.mean((pairs.predicted - pairs.actual) ** 2)
+
+
+@metric(reads="ratings", higher_is_better=False, bounds=POSITIVE, beside=_BESIDE)
+def mae(pairs: Pairs) -> Sums:
+    """The mean size of the error of the predicted ratings."""
+    return pairs.mean(np.abs(pairs.predicted - pairs.actual))
+
+
+@metric(reads="ratings", form="root", higher_is_better=False, bounds=POSITIVE, beside=_BESIDE)
+def nrmse(pairs: Pairs) -> Sums:
+    """RMSE as a share of the rating scale: the highest rating less the lowest."""
+    if not pairs.scale:
+        raise Undefined("every rating is the same")
+    return pairs.mean(((pairs.predicted - pairs.actual) / pairs.scale) ** 2)
+
+
+@metric(reads="ratings", form="correlation", bounds=_CORRELATION, beside=_BESIDE)
+def pearson(pairs: Pairs) -> Sums:
+    """The linear correlation of predicted and actual ratings, over all pairs."""
+    x, y = pairs.predicted, pairs.actual
+    return *map(pairs.total, (x, y, x * x, y * y, x * y)), pairs.count
+
+
+@metric(reads="ratings", merges=False, bounds=_CORRELATION, beside=_BESIDE)
+def spearman(pairs: Pairs) -> Sums:
+    """The correlation of the ranks of predicted and actual ratings, over all pairs.
+
+    Ties share their mean rank.
+    """
+    levels = [np.unique(side, return_inverse=True)[1] for side in (pairs.predicted, pairs.actual)]
+    if not all(level.any() for level in levels):
+        raise Undefined("the predictions, or the ratings, are all the same")
+    count = len(pairs.owners)
+    ranks = [_up_to(np.bincount(level) / count)[level] for level in levels]
+    x, y = ((rank - 0.5) / rank.std() for rank in ranks)
+    value = float(np.mean(x * y))
+    pull = x * y - value * (x * x + y * y) / 2
+    # A pair that weighs more also raises the rank of every pair above it.
+    for level, rank, slope in zip(levels, ranks, (y - value * x, x - value * y), strict=True):
+        pull -= _up_to(sums_by(level, slope, 0))[level] / (count * rank.std())
+    return pairs.linearised(value, pairs.total(pull / count))
+
+
+def _up_to(per_level: Floats) -> Floats:
+    """The sum of the levels below each one, and half of its own."""
+    return np.cumsum(per_level) - per_level / 2
+
+
+@metric(reads="ratings", bounds=RATE)
+def prediction_coverage(pairs: Pairs) -> Sums:
+    """The share of ratings for which there is a prediction."""
+    return pairs.answered
