@@ -19,6 +19,7 @@ from recproof.evaluation.rules import Rules
 from recproof.metrics import Asked, Metric, choose
 from recproof.models.outside.files import ListsFile
 from recproof.models.specs import labelled_models
+from recproof.report.sampling import Sampler
 from recproof.result.result import Result
 from recproof.settings import route
 from recproof.store.runs import check_writable
@@ -113,5 +114,9 @@ def run_plan(
 ) -> Result:
     """Run the backtest, with a progress bar if asked."""
     with progress_bar(len(plan.folds) * len(plan.models), progress) as advance:
-        names = [by] if isinstance(by, str) else by
-        return backtest(plan, metrics, names, watchers, lambda label: advance(printable(label)))
+        names, sampler = [by] if isinstance(by, str) else by, Sampler(plan)
+        if watchers or not all(asked.metric.of_pairs for asked in metrics):
+            watchers = [*watchers, sampler]
+        result = backtest(plan, metrics, names, watchers, lambda label: advance(printable(label)))
+    result.tables |= sampler.tables()
+    return result

@@ -7,11 +7,18 @@ from recproof.metrics.judged import Judged, judge
 from recproof.metrics.pairs import Pairs
 from recproof.metrics.registry import DEFAULT_METRICS, METRICS, Asked, Metric, choose, metric
 
-FAMILIES = (accuracy, ratings, classification, reach, diversity, bias, parity)
+_FAMILIES = {
+    "Ranking": accuracy,
+    "Ratings": ratings,
+    "Classification": classification,
+    "Reach": reach,
+    "Diversity": diversity,
+    "Bias": bias,
+    "Parity": parity,
+}
 
 __all__ = [
     "DEFAULT_METRICS",
-    "FAMILIES",
     "METRICS",
     "Asked",
     "Context",
@@ -20,7 +27,16 @@ __all__ = [
     "Measuring",
     "Metric",
     "Pairs",
+    "catalogue",
     "choose",
     "judge",
     "metric",
 ]
+
+
+def catalogue() -> dict[str, list[Metric]]:
+    """The built-in metrics, by family."""
+    return {
+        family: [one for one in METRICS.values() if one.function.__module__ == module.__name__]
+        for family, module in _FAMILIES.items()
+    }

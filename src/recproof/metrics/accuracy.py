@@ -1,4 +1,4 @@
-"""Ranking"""
+"""Ranking accuracy, as trec_eval defines it unless another convention is asked for."""
 
 import numpy as np
 

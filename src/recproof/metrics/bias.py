@@ -1,4 +1,4 @@
-"""Bias"""
+"""How far a few items, categories or creators take over, in the lists and in the log."""
 
 from collections.abc import Callable
 from functools import partial

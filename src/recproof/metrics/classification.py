@@ -1,4 +1,4 @@
-"""Classification"""
+"""How well scores tell hits from misses."""
 
 import numpy as np
 import polars as pl

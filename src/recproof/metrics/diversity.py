@@ -1,4 +1,4 @@
-"""Diversity"""
+"""How varied a list is, and how it stands to its user's history."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING

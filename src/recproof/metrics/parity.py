@@ -1,4 +1,4 @@
-"""Parity"""
+"""Whether the groups of a protected attribute are served alike."""
 
 import numpy as np
 import polars as pl

@@ -1,4 +1,4 @@
-"""Ratings"""
+"""How near predicted ratings come to the real ones."""
 
 import numpy as np
 

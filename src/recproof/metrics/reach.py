@@ -1,4 +1,4 @@
-"""Reach"""
+"""How far the lists reach into the catalogue, and to how many users."""
 
 import numpy as np
 

@@ -50,6 +50,11 @@ class Metric:
         return self.takes_k and not self.of_pairs
 
     @property
+    def typed(self) -> str:
+        """The name as it is asked for."""
+        return self.name + "@k" * self.is_cut
+
+    @property
     def summary(self) -> str:
         """The docstring's first paragraph."""
         return " ".join((inspect.getdoc(self.function) or "").split("\n\n")[0].split())

@@ -20,6 +20,7 @@ from recproof.result.figures import Figures, Row, corrected
 from recproof.result.sums import Measure, SliceSums, summarise_by
 from recproof.result.verdict import Verdict, decide
 from recproof.result.weak_spots import WeakSpots, hardest_users, search
+from recproof.store.export import export
 from recproof.store.runs import load_run, save_run
 
 _MEASURES = ("measures", "filling", "repeats")
@@ -191,6 +192,16 @@ class Result:
             },
             "decision": self.decision,
         }
+
+    def plot(self, name: str = "leaderboard", metric: str | None = None) -> Any:
+        """One of the report's figures, such as `daily` or `segment`. It has `save(path)`."""
+        from recproof.report.plots import plot
+
+        return plot(self, name, metric)
+
+    def export(self, path: str | os.PathLike[str], by: By = None) -> None:
+        """Write `table(by)` as CSV or Markdown, by the path's ending."""
+        export(self.table(by), path)
 
     def save(self, folder: str | os.PathLike[str], pages: Mapping[str, str] | None = None) -> None:
         """Save the run, and any `pages` by file name. `recproof.load` opens it again."""
