@@ -1,5 +1,7 @@
 """Accuracy on MovieLens 100K, under the protocols of published figures."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -15,19 +17,18 @@ RATERS = [
     "user-knn:similarity=pearson",
     "item-knn:similarity=pearson",
 ]
-SEEDS, TRIALS = (0, 1, 2), 20
+SEEDS, TRIALS = (0, 1, 2), 60
 LISTS = {"split": "given", "relevant": "all", "repeats": "exclude"}
 
 
 def main() -> None:
     ratings = movielens()
-    folds = rp.evaluate(ratings, RATERS, split="kfold", metrics=["rmse", "mae"], baseline="bias")
-    u1 = rp.evaluate(
-        ratings[20_000:], "user-mean", split="given", test=ratings[:20_000],
-        metrics=["rmse", "mae"], baseline="user-mean",
+    rows = _errors("5 folds", ratings, RATERS, split="kfold")
+    rows += _errors("u1", ratings[20_000:], ["user-mean"], split="given", test=ratings[:20_000])
+    rows += _errors(
+        "u3", pl.concat([ratings[:40_000], ratings[60_000:]]), ["fm", "content-regression"],
+        split="given", test=ratings[40_000:60_000], users=movielens("users"), items=movielens("items"),
     )  # fmt: skip
-    rows = [[model, "5 folds", *(f"{x:.4f}" for x in _values(folds, model))] for model in RATERS]
-    rows.append(["user-mean", "u1", *(f"{x:.4f}" for x in _values(u1, "user-mean"))])
     show("Ratings, with default settings", ["", "split", "rmse", "mae"], rows)
 
     runs = [_lists(ratings.drop("rating"), seed) for seed in SEEDS]
@@ -37,8 +38,13 @@ def main() -> None:
     show("NDCG@10 under Microsoft Recommenders' protocol", header, rows)
 
 
+def _errors(title: str, log: pl.DataFrame, models: list[str], **split: Any) -> list[list[str]]:
+    result = rp.evaluate(log, models, metrics=["rmse", "mae"], baseline=models[0], **split)
+    return [[model, title, *(f"{x:.4f}" for x in _values(result, model))] for model in models]
+
+
 def _lists(events: pl.DataFrame, seed: int) -> dict[str, float]:
-    """Each search sees only this seed's training rows, split again in the same way."""
+    """Each search sees only this seed's training rows, split again at random."""
     train, test = stratified_by_item(events, seed)
     inner = {"split": "random", "test_share": 0.2, "relevant": "all", "repeats": "exclude"}
     tuned = {
@@ -46,7 +52,7 @@ def _lists(events: pl.DataFrame, seed: int) -> dict[str, float]:
         for name in ("ease", "als")
     }
     print(f"Seed {seed}: {', '.join(tuned.values())}")
-    models = {name: name for name in ("popular", "bpr", "logistic-mf", "ease")}
+    models = {name: name for name in ("popular", "bpr", "logistic-mf", "ncf", "fm", "ease")}
     models |= {f"tuned {name}": spec for name, spec in tuned.items()}
     models["blend of the two"] = "blend:models=({ease})+({als})".format(**tuned)
     result = rp.evaluate(train, models, test=test, metrics=["ndcg@10"], seed=seed, **LISTS)

@@ -13,6 +13,7 @@ from recproof.data.train import cut_window
 from recproof.models import guards
 from recproof.models.inverse import invert
 from recproof.models.ranking import ItemVectors, Links, Picking, best_by_vectors
+from recproof.models.signals import WEIGHT
 from recproof.models.specs import as_model
 from tests.helpers import day, events, lists_of, one_fold
 
@@ -43,10 +44,10 @@ def test_item_knn_sums_cosines(train):
 @pytest.fixture(scope="module")
 def weighted(train):
     weights = np.random.default_rng(0).choice([0.5, 1, 3], len(train.coded))
-    return replace(train, coded=train.coded.with_columns(weight=weights))
+    return replace(train, coded=train.coded.with_columns(pl.Series(WEIGHT, weights)))
 
 
-def dense(train, combine=np.maximum, column="weight"):
+def dense(train, combine=np.maximum, column=WEIGHT):
     matrix = np.zeros((len(train.user_ids), len(train.item_ids)))
     values = train.coded[column].to_numpy() if column else 1
     combine.at(matrix, (train.coded["user"], train.coded["item"]), values)
@@ -92,7 +93,7 @@ def test_the_tiled_inverse_is_the_inverse():
     [
         ("", dense, 0),
         (",confidence=count,log_confidence=true", lambda t: np.log1p(dense(t, np.add, None)), 0),
-        (",confidence=weight,frequency_scaling=0.3", lambda t: dense(t, np.add), 0.3),
+        (f",confidence={WEIGHT},frequency_scaling=0.3", lambda t: dense(t, np.add), 0.3),
     ],
 )
 def test_als_reaches_and_reports_the_loss_of_exact_least_squares(

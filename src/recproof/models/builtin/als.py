@@ -67,8 +67,9 @@ class Als(Factorisation):
     name: ClassVar[str] = "als"
     space: ClassVar[Space] = {
         "factors": [16, 32, 64, 128],
-        "regularization": Range(0.1, 300.0, log=True),
-        "alpha": Range(0.1, 50.0, log=True),
+        "regularization": Range(0.3, 100.0, log=True),
+        "frequency_scaling": Range(0.0, 0.6),
+        "alpha": Range(0.1, 30.0, log=True),
     }
 
     feedback: Literal["implicit", "explicit"] = "implicit"
@@ -108,11 +109,10 @@ class Als(Factorisation):
             solve(users, by_user, items, self._align(items, users), ROUGHLY)
             gram = self._align(users, items)
             loss = total + solve(items, by_item, users, gram, ROUGHLY)
-            loss += (
-                _penalty(users, by_user)
-                if self.frequency_scaling
-                else self.regularization * gram.sum()
-            )
+            if self.frequency_scaling:
+                loss += np.einsum("uf,uf->u", users, users) @ by_user.penalties
+            else:  # the same sum, with no pass over the users
+                loss += self.regularization * gram.sum()
             missed = held and np.average(
                 (1 - pair_products(users, items, held.rows)) ** 2, weights=1 + held.weights
             )
@@ -122,21 +122,17 @@ class Als(Factorisation):
     def _fit_ratings(self, train: Train) -> RatingFactors:
         rated, held = self.hold_out(train, training_ratings(train, self.spec))
         biases = Bias().fit_ratings(rated, len(train.item_ids))
-        left = rated.weighted(rated.weights - biases.expected(rated, rated.rows))
+        parts = [rated, held] if held else [rated]
+        left = [part.weighted(part.weights - biases.expected(rated, part.rows)) for part in parts]
         ridge = Ridge(self.regularization * biases.scale.star, self.frequency_scaling)
-        by_user, by_item = map(ridge.equations, (left, left.transposed(len(train.item_ids))))
+        by_user, by_item = map(ridge.equations, (left[0], left[0].transposed(len(train.item_ids))))
         items = drawn(np.random.default_rng(train.seed), by_item.links, self.factors, 0.1)
         users, losses = zeros(len(train.user_ids), self.factors), Losses()
         no_gram = np.zeros(items.shape[1], np.float32)
         for _ in range(self.sweeps):
             solve(users, by_user, items, no_gram, ROUGHLY)
             solve(items, by_item, users, no_gram, ROUGHLY)
-            errors = [
-                pairs.weights
-                - biases.expected(rated, pairs.rows)
-                - pair_products(users, items, pairs.rows)
-                for pairs in filter(None, (rated, held))
-            ]
+            errors = [part.weights - pair_products(users, items, part.rows) for part in left]
             losses.add(self, *(np.mean(error**2) for error in errors))
         users, items = users[:, : self.factors], items[:, : self.factors]
         return RatingFactors.of(users, items, biases.user_levels(rated), biases, ridge, losses)
@@ -176,7 +172,3 @@ class Als(Factorisation):
         for vectors in (fixed, *others):
             rotate(vectors[:, real], rotation)
         return padded(values[None]).ravel()
-
-
-def _penalty(vectors: Floats, equations: Equations) -> float:
-    return float(np.einsum("ij,ij->i", vectors, vectors) @ equations.penalties)
