@@ -27,7 +27,8 @@ def main() -> None:
     rows += _errors("u1", ratings[20_000:], ["user-mean"], split="given", test=ratings[:20_000])
     rows += _errors(
         "u3", pl.concat([ratings[:40_000], ratings[60_000:]]), ["fm", "content-regression"],
-        split="given", test=ratings[40_000:60_000], users=movielens("users"), items=movielens("items"),
+        split="given", test=ratings[40_000:60_000],
+        users=movielens("users"), items=movielens("items"),
     )  # fmt: skip
     show("Ratings, with default settings", ["", "split", "rmse", "mae"], rows)
 
@@ -54,7 +55,7 @@ def _lists(events: pl.DataFrame, seed: int) -> dict[str, float]:
     print(f"Seed {seed}: {', '.join(tuned.values())}")
     models = {name: name for name in ("popular", "bpr", "logistic-mf", "ncf", "fm", "ease")}
     models |= {f"tuned {name}": spec for name, spec in tuned.items()}
-    models["blend of the two"] = "blend:models=({ease})+({als})".format(**tuned)
+    models["blend"] = "blend:models=({ease})+({als})+logistic-mf".format(**tuned)
     result = rp.evaluate(train, models, test=test, metrics=["ndcg@10"], seed=seed, **LISTS)
     return {label: _values(result, label)[0] for label in models}
 
