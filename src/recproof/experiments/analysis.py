@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recproof.arrays import Array
-from recproof.errors import InputError, examples, unknown
+from recproof.errors import InputError
 from recproof.experiments import checks
-from recproof.experiments.contrast import Row, Sample, contrast, omnibus, with_cuped
+from recproof.experiments.arms import Columns, arm_labels, code_of, stretches
+from recproof.experiments.contrast import Row, contrast, omnibus, with_cuped
 from recproof.experiments.design import Design
 from recproof.experiments.measures import Measure
 from recproof.experiments.result import Experiment
+from recproof.experiments.samples import Sample, Stretch
 from recproof.experiments.units import EPOCH, TWO_ARMS, Period, Units
 from recproof.finding import Finding
 from recproof.statistics.clustered import CONFIDENCE
@@ -22,14 +23,10 @@ from recproof.statistics.multiple import holm
 from recproof.statistics.sequential import single_look_level
 from recproof.threads import in_parallel
 
-MAX_ARMS = 50
 MAX_SLICES = 200
 _MOST_POINTS = 40
+_ABSENT = np.uint32(2**32 - 1)
 _UNITS_A_TICK = 1000
-_CONTROLS = ["control", "ctrl", "champion", "baseline", "a", "0", "false", "off", "holdout"]
-
-Columns = Mapping[str, Array]
-Arms = Mapping[str, Columns]
 
 
 def analyse(
@@ -41,14 +38,14 @@ def analyse(
 ) -> Experiment:
     """`source` says what was read: its name, its `rows`, and its `columns` by role."""
     table = units.table
-    labels = _arm_labels(table["variant"], design)
-    judge = _Judge(labels, design.test, _clock(design, period, len(table)), period)
-    arms = judge.split(table)
-    figures = judge.figures(arms, measures, {})
+    labels = arm_labels(table["variant"], design)
+    clock = _clock(design, period, len(table))
+    judge = _Judge({arm: code_of(arm) for arm in labels}, design.test, clock, period)
+    figures = judge.figures(table, measures, {})
     figures["comparisons"] = _corrected(figures["comparisons"])
     by = [name.removeprefix("slice:") for name in table.columns if name.startswith("slice:")]
-    slices = [judge.figures(judge.split(part), measures, key) for key, part in _slices(table, by)]
-    counts = {arm: len(columns["treated"]) for arm, columns in arms.items()}
+    slices = [judge.figures(part, measures, key) for key, part in _slices(table, by)]
+    counts = judge.sizes(table)
     ratio = checks.sample_ratio(counts, design.shares or dict.fromkeys(labels, 1 / len(labels)))
     findings = [
         checks.check_ratio(ratio),
@@ -76,59 +73,53 @@ def analyse(
 
 @dataclass(frozen=True)
 class _Judge:
-    """Compares the arms, of which the first is the control, at one moment."""
+    """Compares the arms at one moment. `arms` has their codes by label, the control first."""
 
-    labels: list[str]
+    arms: dict[str, int]
     test: str
     clock: float | None
     period: Period | None
 
-    def split(self, table: pl.DataFrame) -> Arms:
-        numbers = table.select(pl.exclude("variant", "^slice:.*$"))
-        parts = in_parallel(lambda arm: numbers.filter(table["variant"] == arm), self.labels)
-        return {
-            arm: {"treated": np.broadcast_to(arm != self.labels[0], len(part))}
-            | {column.name: column.to_numpy() for column in part}
-            for arm, part in zip(self.labels, parts, strict=True)
-        }
-
     def figures(
-        self, arms: Arms, measures: Sequence[Measure], key: dict[str, str]
+        self, table: pl.DataFrame, measures: Sequence[Measure], key: dict[str, str]
     ) -> dict[str, list[Row]]:
-        pairs = [(measure, arm) for measure in measures for arm in arms]
-        samples = {(m, arm): self.sample(m, arms[arm]) for m, arm in pairs}
-        levels = in_parallel(lambda pair: self._level(samples[pair][0]), pairs)
+        columns, sizes = stretches(table), self.sizes(table)
+        samples = {measure: self.samples(measure, columns) for measure in measures}
+        pairs = [(measure, arm) for measure in measures for arm in self.arms]
+        levels = in_parallel(self._level, [samples[measure][arm] for measure, arm in pairs])
         figures: dict[str, list[Row]] = {"metrics": [], "comparisons": [], "omnibus": []}
         for (measure, arm), level in zip(pairs, levels, strict=True):
-            missing = len(arms[arm]["treated"]) - level["n"]
             names = {"variant": arm, "metric": measure.name, "slice": key}
-            figures["metrics"].append(names | level | {"missing": missing})
+            figures["metrics"].append(names | level | {"missing": sizes[arm] - level["n"]})
         for measure in measures:
-            adjusted = _adjusted({arm: samples[measure, arm] for arm in arms})
+            adjusted = self.adjusted(measure, columns) or samples[measure]
             rows = self.compare(measure, adjusted, key)
             figures["comparisons"] += rows
-            if len(arms) > 2 and not key:
+            if len(self.arms) > 2 and not key:
                 test = omnibus(list(adjusted.values()), {row["test"] for row in rows}, self.clock)
                 figures["omnibus"].append({"metric": measure.name} | test)
         return figures
 
-    def sample(self, measure: Measure, columns: Columns) -> tuple[Sample, list[Array]]:
-        """The units that have a value, and their covariates."""
-        sums = {term: columns[f"sum:{measure.name}:{term}"] for term in measure.terms}
-        sums["treated"] = columns["treated"]
-        if self.period:
-            sums["days"] = self.period.whole_until - columns["entered"]
-        values = measure.values(sums)
-        earlier = [columns[name] for name in _covariates(list(columns), measure)]
-        if np.isnan(values[0].sum()):
-            known = ~np.isnan(values[0])
-            values, earlier = [one[known] for one in values], [one[known] for one in earlier]
-        return Sample(*values), earlier
+    def sizes(self, table: pl.DataFrame) -> dict[str, int]:
+        return {arm: int((table["variant"] == arm).sum()) for arm in self.arms}
+
+    def samples(self, measure: Measure, columns: Sequence[Columns]) -> dict[str, Sample]:
+        return self._by_arm([self._values(measure, some) for some in columns])
+
+    def adjusted(self, measure: Measure, columns: Sequence[Columns]) -> dict[str, Sample] | None:
+        """The samples after CUPED, if there is anything to adjust for."""
+        if not (names := _covariates(list(columns[0]), measure)):
+            return None
+        whole = {name: np.concatenate([some[name] for some in columns]) for name in columns[0]}
+        arms, values = self._values(measure, whole)
+        known = ~np.isnan(values[0]) & (arms != _ABSENT)
+        earlier = np.column_stack([whole[name][known] for name in names])
+        return self._by_arm([with_cuped(Stretch(arms[known], [v[known] for v in values]), earlier)])
 
     def compare(
         self, measure: Measure, samples: Mapping[str, Sample], key: dict[str, str]
     ) -> list[Row]:
-        control, *variants = self.labels
+        control, *variants = self.arms
         no_lift = dict.fromkeys(["lift", "lift_low", "lift_high"] if measure.is_return else [])
         return [
             {"variant": arm, "control": control, "metric": measure.name, "slice": key}
@@ -137,55 +128,30 @@ class _Judge:
             for arm in variants
         ]
 
+    def _by_arm(self, units: list[Stretch]) -> dict[str, Sample]:
+        samples = in_parallel(lambda code: Sample(units, code), self.arms.values())
+        return dict(zip(self.arms, samples, strict=True))
+
+    def _values(self, measure: Measure, columns: Columns) -> Stretch:
+        sums = {term: columns[f"sum:{measure.name}:{term}"] for term in measure.terms}
+        if measure.is_return:
+            sums["treated"] = columns["variant"] != next(iter(self.arms.values()))
+        if self.period:
+            sums["days"] = self.period.whole_until - columns["entered"]
+        return Stretch(columns["variant"], measure.values(sums))
+
     def _level(self, sample: Sample) -> Row:
         level = single_look_level(1 - CONFIDENCE, self.clock) if self.clock else 1 - CONFIDENCE
         reason = sample.fault or (None if sample.level.error else "every unit has the same value")
         low, high = (None, None) if reason else sample.level.interval(1 - level)
-        median, mode = _median_and_mode(sample.each)
+        median, mode = sample.median_and_mode()
         figures = {"value": sample.level.value, "low": low, "high": high, "n": len(sample)}
         return figures | {"median": median, "mode": mode, "reason": reason}
-
-
-def _median_and_mode(values: Array) -> tuple[float | None, float | None]:
-    """The mode is the smallest of the commonest values, and None if no value repeats."""
-    if not len(values):
-        return None, None
-    distinct, counts = np.unique(values, return_counts=True)
-    middle = np.searchsorted(counts.cumsum(), [(len(values) + 1) // 2, len(values) // 2 + 1])
-    mode = float(distinct[counts.argmax()]) if counts.max() > 1 else None
-    return float(distinct[middle].mean()), mode
 
 
 def _covariates(columns: Sequence[str], measure: Measure) -> list[str]:
     own = [f"before:{measure.name}:{term}" for term in measure.terms]
     return [name for name in columns if name.startswith("cuped:") or name in own]
-
-
-def _adjusted(samples: Mapping[str, tuple[Sample, list[Array]]]) -> dict[str, Sample]:
-    plain = {arm: sample for arm, (sample, _) in samples.items()}
-    earlier = {arm: np.column_stack(columns) for arm, (_, columns) in samples.items() if columns}
-    return with_cuped(plain, earlier) if earlier else plain
-
-
-def _arm_labels(variants: pl.Series, design: Design) -> list[str]:
-    """The control, then the others."""
-    found = sorted(variants.unique())
-    labels = list(design.shares or found)
-    if not found or not 2 <= len(labels) <= MAX_ARMS:
-        raise InputError(
-            f"An experiment needs 2 to {MAX_ARMS} arms, and the usable units are in "
-            f"{len(found):,}: {examples(found) or 'none'}\nCheck --variant and --unit."
-        )
-    for arm in set(found) - set(labels):
-        raise InputError(f"--shares gives no share to the arm '{arm}'. It has: {', '.join(labels)}")
-    wanted = _CONTROLS if design.control is None else [design.control.strip().lower()]
-    matches = [arm for name in wanted for arm in labels if arm.lower() == name]
-    if not matches and design.control is not None:
-        raise unknown("arm", design.control, labels)
-    if not matches:
-        raise InputError(f"Say which arm is the control with --control: {', '.join(labels)}")
-    control = design.control if design.control in matches else matches[0]
-    return sorted(labels, key=lambda arm: arm != control)
 
 
 def _clock(design: Design, period: Period | None, units: int) -> float | None:
@@ -260,7 +226,7 @@ def _over_time(units: Units, measure: Measure, judge: _Judge) -> Iterator[Row]:
     sums = {f"sum:{measure.name}:{term}": np.zeros(len(table)) for term in units.steps}
     fixed = ["entered", *_covariates(table.columns, measure)]
     columns = sums | {name: table[name].to_numpy() for name in fixed}
-    members = {arm: (table["variant"] == arm).arg_true().to_numpy() for arm in judge.labels}
+    arms = table["variant"].to_physical().to_numpy()
     stride, done = -(-len(period.days) // _MOST_POINTS), -(2**31)
     for place in range((len(period.days) - 1) % stride, len(period.days), stride):
         day = period.days[place]
@@ -269,13 +235,9 @@ def _over_time(units: Units, measure: Measure, judge: _Judge) -> Iterator[Row]:
             np.add.at(totals, new["unit"].to_numpy(), new["added"].cast(pl.Float64).to_numpy())
         so_far = replace(period, whole_until=min(period.whole_until, day + 1))
         then, done = replace(judge, period=so_far, clock=judge.clock and place + 1), day
-        samples = {}
-        for arm, rows in members.items():
-            present = rows[columns["entered"][rows] <= day]
-            own = {name: column[present] for name, column in columns.items()}
-            own["treated"] = np.broadcast_to(arm != judge.labels[0], len(present))
-            samples[arm] = then.sample(measure, own)
-        yield from then.compare(measure, _adjusted(samples), {"day": _date(day)})
+        present = [columns | {"variant": np.where(columns["entered"] <= day, arms, _ABSENT)}]
+        samples = then.adjusted(measure, present) or then.samples(measure, present)
+        yield from then.compare(measure, samples, {"day": _date(day)})
 
 
 def _date(day: int) -> str:
@@ -288,8 +250,8 @@ def _protocol(
     days = judge.period.days if judge.period else None
     earlier = any(name.startswith("before:") for name in table.columns)
     return {
-        "control": judge.labels[0],
-        "variants": judge.labels,
+        "control": next(iter(judge.arms)),
+        "variants": list(judge.arms),
         "metrics": [
             {"name": m.name, "definition": m.definition, "higher_is_better": m.higher_is_better}
             for m in measures

@@ -1,17 +1,16 @@
 """One metric, compared between independent arms."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.special import fdtrc, stdtrit
 
-from recproof.arrays import Array, Floats
-from recproof.experiments.permutation import Permuted
-from recproof.statistics.clustered import CONFIDENCE, Estimate, Moments
+from recproof.arrays import Floats
+from recproof.experiments.permutation import Permuted, gaps
+from recproof.experiments.samples import Sample, Stretch
+from recproof.statistics.clustered import CONFIDENCE, Estimate
 from recproof.statistics.sequential import always_valid, single_look_level
 
 Row = dict[str, Any]
@@ -21,69 +20,16 @@ MOST_SKEW = 0.1
 _FIGURES = ("difference", "low", "high", "error", "p_value", "lift", "lift_low", "lift_high")
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """One arm's units: their values, and for a ratio of sums, their denominators."""
-
-    tops: Array
-    bottoms: Array | None = None
-
-    def __len__(self) -> int:
-        return len(self.tops)
-
-    @cached_property
-    def moments(self) -> Moments:
-        return Moments.of([self.tops] if self.bottoms is None else [self.tops, self.bottoms])
-
-    @cached_property
-    def level(self) -> Estimate:
-        if not len(self):
-            return Estimate(math.nan, math.nan, math.nan)
-        return self.moments.estimate(lambda m: m[0] if self.bottoms is None else m[0] / m[1])
-
-    @property
-    def weights(self) -> Array:
-        return np.ones(len(self)) if self.bottoms is None else self.bottoms
-
-    @property
-    def each(self) -> Array:
-        """Each unit's own value, where it has one."""
-        if self.bottoms is None:
-            return self.tops
-        if self.bottoms.all():
-            return np.asarray(self.tops / self.bottoms)
-        return np.asarray(self.tops[self.bottoms != 0] / self.bottoms[self.bottoms != 0])
-
-    @property
-    def informative(self) -> int:
-        return len(self) if self.bottoms is None else int(np.count_nonzero(self.bottoms))
-
-    @property
-    def fault(self) -> str | None:
-        """Why it can't be compared."""
-        if not len(self):
-            return "no unit has a value"
-        if math.isnan(self.level.value):
-            return "the denominator is 0"
-        return "only one unit has a value" if self.informative < 2 else None
-
-
-def with_cuped(samples: Mapping[str, Sample], earlier: Mapping[str, Floats]) -> dict[str, Sample]:
+def with_cuped(units: Stretch, covariates: Floats) -> Stretch:
     """Take out what covariates predict (Deng et al., 2013), by one slope for all the arms."""
-    covariates = np.concatenate(list(earlier.values()))
-    tops, bottoms = _pooled(list(samples.values()))
+    tops, bottoms = _as_ratio(units.values)
     if not bottoms.sum():
-        return dict(samples)
+        return units
     known = ~np.isnan(covariates)
     means = np.nansum(covariates, axis=0) / np.maximum(known.sum(axis=0), 1)
     centred = np.where(known, covariates - means, 0)
-    gaps = tops - bottoms * (tops.sum() / bottoms.sum())
-    adjusted = tops - centred @ np.linalg.lstsq(centred, gaps)[0]
-    parts = np.split(adjusted, np.cumsum([len(one) for one in samples.values()])[:-1])
-    return {
-        arm: Sample(part, one.bottoms)
-        for (arm, one), part in zip(samples.items(), parts, strict=True)
-    }
+    slopes = np.linalg.lstsq(centred, gaps(tops, bottoms))[0]
+    return Stretch(units.arms, [tops - centred @ slopes, *units.values[1:]])
 
 
 def contrast(variant: Sample, control: Sample, test: str, clock: float | None) -> Row:
@@ -100,7 +46,7 @@ def contrast(variant: Sample, control: Sample, test: str, clock: float | None) -
     if test == "auto":
         test = "permutation" if _needs_resampling(variant, control) else "welch"
     if test == "permutation":
-        permuted = Permuted.of(*_pooled([variant, control]), len(variant))
+        permuted = Permuted.of(*_pooled(variant, control), len(variant))
         p_value = permuted.p_value(difference.value / difference.error)
         least, most = permuted.limits(level)
     else:
@@ -161,15 +107,17 @@ def _needs_resampling(variant: Sample, control: Sample) -> bool:
     imbalance = abs(len(variant) - len(control)) / math.sqrt(len(variant) * len(control) * count)
     if imbalance * math.sqrt(count) <= MOST_SKEW:  # no values have a skewness above that root
         return False
-    tops, bottoms = _pooled([variant, control])
-    gaps = tops - bottoms * (tops.sum() / bottoms.sum())
-    squares = gaps * gaps
-    return bool(imbalance * abs((squares * gaps).mean()) > MOST_SKEW * squares.mean() ** 1.5)
+    apart = gaps(*_pooled(variant, control))
+    squares = apart * apart
+    return bool(imbalance * abs((squares * apart).mean()) > MOST_SKEW * squares.mean() ** 1.5)
 
 
-def _pooled(samples: Sequence[Sample]) -> tuple[Floats, Floats]:
-    tops = np.concatenate([one.tops for one in samples], dtype=np.float64)
-    return tops, np.concatenate([one.weights for one in samples], dtype=np.float64)
+def _pooled(variant: Sample, control: Sample) -> tuple[Floats, Floats]:
+    return _as_ratio([*map(np.concatenate, zip(variant.values, control.values, strict=True))])
+
+
+def _as_ratio(values: Sequence[Floats]) -> tuple[Floats, Floats]:
+    return values[0], values[1] if len(values) == 2 else np.ones(len(values[0]))
 
 
 def _fieller(ours: Estimate, theirs: Estimate, t: float) -> float | None:

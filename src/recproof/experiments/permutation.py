@@ -31,11 +31,11 @@ class Permuted:
     def of(cls, tops: Floats, bottoms: Floats, first: int) -> Self:
         """The first `first` units against the others."""
         count, fewer = len(tops), min(first, len(tops) - first)
-        gaps = tops - bottoms * (tops.sum() / bottoms.sum())
+        tops = gaps(tops, bottoms)
         # Sorting also keeps the order of the rows out of the result.
-        order = np.lexsort((bottoms, gaps, -np.abs(gaps)))
-        gaps, bottoms = gaps[order], bottoms[order]
-        terms = np.stack([gaps, bottoms, gaps * gaps, gaps * bottoms, bottoms * bottoms], axis=1)
+        order = np.lexsort((bottoms, tops, -np.abs(tops)))
+        tops, bottoms = tops[order], bottoms[order]
+        terms = np.stack([tops, bottoms, tops * tops, tops * bottoms, bottoms * bottoms], axis=1)
         drawn = _random_sums(terms, fewer)
         with np.errstate(all="ignore"):
             ours, our_variance = _ratio(drawn, fewer)
@@ -59,6 +59,11 @@ class Permuted:
         rank = max(0, math.ceil(level * (len(self.draws) + 1) / 2 - _TIE) - 2)
         low, high = (float(self.draws[place]) * (1 + _TIE) for place in (rank, -1 - rank))
         return low, high
+
+
+def gaps(tops: Floats, bottoms: Floats) -> Floats:
+    """How far each unit is from what the overall ratio would give it."""
+    return np.asarray(tops - bottoms * (tops.sum() / bottoms.sum()))
 
 
 def _random_sums(terms: Floats, size: int) -> Floats:

@@ -1,5 +1,6 @@
 """Reading an experiment's table, and its assignments, into compact typed rows."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +9,14 @@ from typing import Any
 import polars as pl
 
 from recproof.data.codes import encode
-from recproof.data.ids import encode_ids, id_keys
+from recproof.data.ids import as_text, encode_ids, id_keys
 from recproof.data.reading.names import USUAL_NAMES
 from recproof.data.reading.roles import find_roles
 from recproof.data.reading.sources import Source, batches, load
 from recproof.data.reading.values import as_numbers, as_times
 from recproof.data.relevance import purchase_types
 from recproof.errors import InputError, unknown
+from recproof.experiments.arms import few_values
 from recproof.experiments.design import Columns
 from recproof.experiments.measures import Vocabulary, column_in, parse
 
@@ -142,10 +144,17 @@ def _ids_can_stand(chosen: Columns) -> bool:
 
 
 def _labels(cells: pl.Series, role: str, source: Source, chosen: Columns) -> pl.Series:
+    def tidied(distinct: pl.Series) -> pl.Series:
+        labels = as_text(distinct, source.name, chosen.missing if role == "variant" else ())
+        return (labels.str.to_lowercase() if role == "event" else labels).cast(pl.Categorical)
+
+    if few := few_values(cells):
+        distinct, marks = few
+        named = zip(marks, tidied(distinct), strict=True)
+        options = (pl.when(mark).then(pl.lit(label, pl.Categorical)) for mark, label in named)
+        return pl.select(pl.coalesce(options)).to_series()
     codes, distinct = encode(cells)
-    places, labels = encode_ids(distinct, source.name, chosen.missing if role == "variant" else ())
-    labels = labels.str.to_lowercase() if role == "event" else labels
-    return labels.cast(pl.Categorical).gather(pl.Series(places).replace(-1, None)).gather(codes)
+    return tidied(distinct).gather(codes)
 
 
 def _times(cells: pl.Series, source: Source, timezone: str | None) -> pl.Series:
@@ -164,7 +173,7 @@ def finite_numbers(cells: pl.Series, source: Source) -> pl.Series:
     if numbers.dtype.is_integer():
         return numbers
     numbers = numbers.cast(pl.Float64)
-    if numbers.is_finite().all():
+    if math.isfinite(numbers.sum()):
         return numbers
     if numbers.is_infinite().any():
         raise InputError(

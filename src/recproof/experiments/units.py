@@ -2,24 +2,26 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from recproof.arrays import Array, Codes
+from recproof.arrays import Codes
 from recproof.data.calendar import DAY, midnight_before, midnight_following, on_clock
 from recproof.data.codes import number_rows
 from recproof.data.reading.ordering import stray_rows
 from recproof.errors import InputError
 from recproof.experiments.design import Design
 from recproof.experiments.measures import Measure
+from recproof.threads import in_parallel
 
 TWO_ARMS = "in two arms"
 EPOCH = datetime(1970, 1, 1)
 _MOST_UNTIMED = 0.05
+_GLANCE = 100_000
 _STEP = 1 << 21
 
 
@@ -128,7 +130,9 @@ def roll_up(
     for name in cuped:
         cells = rows[f"number:{name}"]
         table[f"cuped:{name}"] = owners.sums(cells) / owners.sums(cells.is_not_null())
-    return _without_doubtful(Units(pl.DataFrame(table), steps, +set_aside, +left_out), rows, owners)
+    twice = table.pop("twice")
+    units = Units(pl.DataFrame(table), steps, +set_aside, +left_out)
+    return _without_doubtful(units, twice, rows, owners)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,12 +144,15 @@ class _Owners:
 
     @classmethod
     def of(cls, rows: pl.DataFrame) -> Self:
-        if "unit" not in rows.columns or _all_distinct(keys := rows["unit"].to_numpy()):
+        if "unit" not in rows.columns or _all_distinct(rows["unit"]):
             return cls(np.arange(len(rows), dtype=np.int32), len(rows))
+        keys = rows["unit"].to_numpy()
         codes, firsts = number_rows(keys if keys.itemsize == 8 else keys.astype(np.int64))
         return cls(codes, len(firsts))
 
     def sums(self, cells: pl.Series) -> pl.Series:
+        if self.count == len(self.codes) and cells.dtype == pl.Int64:
+            return cells.fill_null(0)
         return self.reduced(np.add, cells, np.float64(0))
 
     def reduced(self, how: np.ufunc, cells: pl.Series, start: Any) -> pl.Series:
@@ -170,11 +177,17 @@ class _Owners:
         return names.extend_constant(None, 1).gather(least), most > least
 
 
-def _all_distinct(keys: Array) -> bool:
-    """Sorting tells sooner than hashing, and a first stretch usually tells of repeats."""
-    if (keys[1:] > keys[:-1]).all():
+def _all_distinct(keys: pl.Series) -> bool:
+    """The first rows usually tell of repeats. Otherwise sorting tells sooner than hashing."""
+    if keys[:_GLANCE].n_unique() < len(keys[:_GLANCE]):
+        return False
+    overlapping = (keys.slice(row, _GLANCE + 1).to_numpy() for row in range(0, len(keys), _GLANCE))
+    if all((some[1:] > some[:-1]).all() for some in overlapping):
         return True
-    return all(np.diff(np.sort(some)).all() for some in (keys[:100_000], keys))
+    ordered = keys.to_numpy(writable=True)
+    ordered.partition(len(keys) // 2)
+    in_parallel(np.ndarray.sort, np.split(ordered, [len(keys) // 2]))
+    return bool((ordered[1:] != ordered[:-1]).all())
 
 
 def _enter(
@@ -211,14 +224,14 @@ def _masked(rows: pl.DataFrame, cells: pl.Expr, kept: pl.Expr) -> pl.Series:
     return rows.select(cells if whole else pl.when(kept).then(cells)).to_series()
 
 
-def _without_doubtful(units: Units, rows: pl.DataFrame, owners: _Owners) -> Units:
+def _without_doubtful(units: Units, twice: pl.Series, rows: pl.DataFrame, owners: _Owners) -> Units:
     """Leave out units in two arms or in none, with their rows."""
-    twice, table = units.table["twice"], units.table.drop("twice")
+    table = units.table
     nowhere = "not in the assignments" if rows["listed"].any() else "in no arm during the test"
     doubts = {TWO_ARMS: twice, nowhere: table["variant"].is_null()}
     left_out = +Counter({reason: int(marked.sum()) for reason, marked in doubts.items()})
     if not left_out:
-        return replace(units, table=table)
+        return units
     sizes = owners.sums(~rows["listed"])
     lost = Counter({f"unit {why}": int(sizes.filter(doubts[why]).sum()) for why in left_out})
     kept = ~(twice | doubts[nowhere])

@@ -17,7 +17,7 @@ from recproof.arrays import Array, Floats
 
 CONFIDENCE = 0.95
 Formula = Callable[[Array], Any]
-_BLOCK = 8192
+_BLOCK = 32_768
 _STEP = 1e-30
 # A variance this small beside its own terms is rounding error.
 _NOISE = 1e-13

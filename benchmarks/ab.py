@@ -1,0 +1,92 @@
+"""Three metrics over 10M users beside tea-tasting, and 50M raw events from a file.
+
+tea-tasting 2 needs Python 3.12: set `RECPROOF_PYTHON312` if this one is older.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import peer_python, run, show, work_file
+
+USERS, EVENTS, PARTS = 10_000_000, 50_000_000, 25
+
+
+def main() -> None:
+    against_tea_tasting()
+    raw_events()
+
+
+def against_tea_tasting() -> None:
+    newer = os.environ.get("RECPROOF_PYTHON312", sys.executable)
+    python = peer_python("tea-tasting", "tea-tasting>=2,<3", "polars", "pyarrow", python=newer)
+    rows = []
+    for name, file in user_files().items():
+        ours, theirs = run("ab_recproof", file), run("ab_tea_tasting", file, python=python)
+        gap = np.abs(np.subtract(ours["p"], theirs["p"])).max()
+        times = ours["seconds"], theirs["seconds"]
+        ratio = f"{times[1] / times[0]:.2f}x"
+        rows.append([name, *(f"{seconds:.3f}" for seconds in times), ratio, f"{gap:.0e}"])
+    header = ["table", "recproof s", "tea-tasting s", "ratio", "p-values differ by"]
+    show(f"Three metrics over {USERS:,} generated users", header, rows)
+
+
+def raw_events() -> None:
+    rows = []
+    for name, folder in event_folders().items():
+        one = run("ab_events", folder)
+        rows.append([name, f"{one['units']:,}", f"{one['seconds']:.1f}", f"{one['peak_gb']:.2f}"])
+    title = f"Conversion, ctr and revenue from {EVENTS:,} generated events over 28 days"
+    show(title, ["format", "users", "s", "GB"], rows)
+
+
+def user_files() -> dict[str, Path]:
+    files = {
+        "ids in order, arms 0 and 1": work_file("ab-ordered.parquet"),
+        "random ids, arms A and B": work_file("ab-random.parquet"),
+    }
+    ordered, shuffled = files.values()
+    if not shuffled.exists():
+        random = np.random.default_rng(0)
+        sessions = 1 + random.poisson(1, USERS)
+        orders = random.binomial(sessions, 0.25)
+        revenue = (orders * random.lognormal(2.3, 0.5, USERS)).round(2)
+        columns = {"user": np.arange(USERS), "variant": random.integers(2, size=USERS)}
+        users = pl.DataFrame(columns | {"sessions": sessions, "orders": orders, "revenue": revenue})
+        users.write_parquet(ordered)
+        users.with_columns(
+            user=random.integers(2**62, size=USERS),
+            variant=pl.Series(["A", "B"]).gather(users["variant"]),
+        ).write_parquet(shuffled)
+    return files
+
+
+def event_folders() -> dict[str, Path]:
+    folders = {"Parquet": work_file("ab-events-parquet"), "CSV": work_file("ab-events-csv")}
+    for part in range(PARTS):
+        files = [folder / f"{part:02}.{name.lower()}" for name, folder in folders.items()]
+        if not files[1].exists():
+            events = _events(np.random.default_rng(part), EVENTS // PARTS)
+            events.write_parquet(files[0], mkdir=True)
+            events.lazy().sink_csv(files[1], mkdir=True, datetime_format="%Y-%m-%d %H:%M:%S")
+    return folders
+
+
+def _events(random: np.random.Generator, count: int) -> pl.DataFrame:
+    users = random.integers(EVENTS // 10, size=count)
+    stage = np.searchsorted([0.88, 0.98], random.random(count))
+    seconds = random.integers(28 * 86_400, size=count).astype("timedelta64[s]")
+    return pl.DataFrame(
+        {
+            "user": "u" + pl.Series(users).cast(pl.String),
+            "arm": pl.Series(["A", "B"]).gather(users % 2),
+            "time": np.datetime64("2024-03-01", "us") + seconds,
+            "event": pl.Series(["impression", "click", "purchase"]).gather(stage),
+            "item": random.integers(50_000, size=count),
+            "value": np.where(stage == 2, random.lognormal(3, 1, count).round(2), np.nan),
+        },
+        nan_to_null=True,
+    )
