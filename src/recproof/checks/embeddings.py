@@ -1,6 +1,5 @@
 """Embeddings from one retrain to the next, and from training to serving."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -23,8 +22,7 @@ from recproof.models.fitted import Fitted
 _MOST_ROWS = 20_000
 _FROZEN = 1 - 1e-6
 _SAME = 0.9999  # passes vectors that were rounded to half precision
-_LOOSE, _TIGHT = 0.9, 0.95
-_BINS = np.linspace(-1, 1, 41)
+_LEEWAY = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +32,14 @@ class Space:
     ids: pl.Series
     vectors: Array
 
-    def beside(self, other: "Space") -> tuple[pl.Series, Floats, Floats]:
-        """The ids that have a vector in both spaces, and those vectors at unit length."""
-        places = positions(self.ids, other.ids)
-        rows = np.flatnonzero((places >= 0) & self.vectors.any(axis=1))
-        rows = rows[other.vectors[places[rows]].any(axis=1)]
-        return self.ids.gather(rows), _unit(self.vectors[rows]), _unit(other.vectors[places[rows]])
-
 
 class EmbeddingDrift(ModelCheck):
     """From one retrain to the next, user and item vectors move, but not too far.
 
     The two spaces are aligned by a rotation, and compared by mean cosine. The floor is 0.9, less
     the share of events that are new. Below it, the model is refitted once with another seed, and
-    the floor drops to just under the cosine that this healthy refit reaches. A cosine of 1
-    despite new events means that the vectors are frozen.
+    the floor drops to just under what that refit reaches, but never to what unrelated vectors
+    would. A cosine of 1 despite new events means that the vectors are frozen.
     """
 
     name: ClassVar[str] = "embedding-drift"
@@ -71,30 +62,27 @@ class EmbeddingDrift(ModelCheck):
             before = [Fit.of(_saved(self.earlier))]
         if not before:
             raise Undefined("it needs two folds, or an `earlier` model")
-        then = spaces(before[0])
-        cosines = dict(_aligned(now, then))
-        if not cosines:
+        if before[0].fitted is fit.fitted:
+            raise Undefined("its last two folds share one fit")
+        then, kept = spaces(before[0]), _kept_share(fit.train, before[0].train)
+        if not (cosines := _aligned(now, then)):
             raise Undefined("the two retrains share too few vectors of one length to align them")
         means = {side: float(values.mean()) for side, values in cosines.items()}
-        kept = _kept_share(fit.train, before[0].train)
-        floors = dict.fromkeys(means, self.band[0] if self.band else _LOOSE * kept)
+        floors = dict.fromkeys(means, self.band[0] if self.band else kept - _LEEWAY)
         if not self.band and any(means[side] < floors[side] for side in means):
-            # Damaged data leaves the refit near this retrain; a damaged run, near the one before.
+            # Damaged data leaves a refit near this retrain; a damaged run, near the one before.
             again = spaces(_refit(fit))
-            with_now, with_then = dict(_aligned(again, now)), dict(_aligned(again, then))
-            for side in with_now.keys() & with_then.keys():
-                by_now, by_then = kept * with_now[side].mean(), with_then[side].mean()
-                floors[side] = min(floors[side], max(_LOOSE * by_now, _TIGHT * by_then))
+            with_now, with_then = _aligned(again, now), _aligned(again, then)
+            for side in means.keys() & with_now.keys() & with_then.keys():
+                healthy = max(kept * with_now[side].mean() - _LEEWAY / 2, with_then[side].mean())
+                unrelated = 0.9 * (now[side].vectors.shape[1] / len(cosines[side])) ** 0.5
+                floors[side] = min(floors[side], max(float(healthy) - _LEEWAY / 2, unrelated))
         learns = fit.model is None or fit.model.name != "content"
         ceiling = self.band[1] if self.band else _FROZEN if kept < 1 and learns else np.inf
         faults = [f"{side} are unstable" for side in means if means[side] < floors[side]]
         faults += [f"{side} are frozen" for side in means if means[side] > ceiling]
         for side, values in cosines.items():
-            counts = np.histogram(values.clip(-1, 1), _BINS)[0]
-            columns = {"model": label, "side": side, "cosine": _BINS[1:] - 0.025, "count": counts}
-            evidence.keep(
-                "drift", pl.DataFrame(columns | {"mean": means[side], "floor": floors[side]})
-            )
+            evidence.keep("drift", _histogram(label, side, values, floors[side]))
         parts = [f"{means[side]:.3f} for {side} (floor {floors[side]:.2f})" for side in means]
         message = f"the aligned cosine with the retrain before is {' and '.join(parts)}."
         message += f" Its {' and its '.join(faults)}." * bool(faults)
@@ -157,15 +145,28 @@ def spaces(fit: Fit) -> dict[str, Space]:
     return found
 
 
-def _aligned(now: dict[str, Space], before: dict[str, Space]) -> Iterator[tuple[str, Floats]]:
+def _aligned(now: dict[str, Space], before: dict[str, Space]) -> dict[str, Floats]:
     """Each shared id's cosine after the best rotation (orthogonal Procrustes)."""
+    cosines = {}
     for side in (side for side in now if side in before):
-        sample = Space(now[side].ids[:_MOST_ROWS], now[side].vectors[:_MOST_ROWS])
-        _, ours, theirs = sample.beside(before[side])
+        rows = np.flatnonzero(now[side].vectors[:_MOST_ROWS].any(axis=1))
+        places = positions(now[side].ids.gather(rows), before[side].ids)
+        shared = (places >= 0) & before[side].vectors[places].any(axis=1)
+        ours = _unit(now[side].vectors[rows[shared]])
+        theirs = _unit(before[side].vectors[places[shared]])
         # With hardly more rows than dimensions, any two spaces can be made to agree.
         if ours.shape == theirs.shape and len(ours) >= 2 * ours.shape[1]:
             left, _, right = np.linalg.svd(theirs.T @ ours)
-            yield side, (theirs @ (left @ right) * ours).sum(axis=1)
+            cosines[side] = (theirs @ (left @ right) * ours).sum(axis=1)
+    return cosines
+
+
+def _histogram(label: str, side: str, cosines: Floats, floor: float) -> pl.DataFrame:
+    counts, edges = np.histogram(cosines.clip(-1, 1), 40, (-1, 1))
+    bins = {"cosine": (edges[1:] + edges[:-1]) / 2, "count": counts}
+    return pl.DataFrame(
+        {"model": label, "side": side, **bins, "mean": cosines.mean(), "floor": floor}
+    )
 
 
 def _unit(vectors: Array) -> Floats:

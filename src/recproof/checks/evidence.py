@@ -13,7 +13,7 @@ from recproof.data.lists import Lists
 from recproof.data.log import Log
 from recproof.data.splits import Fold
 from recproof.data.train import Request, Train
-from recproof.errors import Undefined, unknown
+from recproof.errors import InputError, Undefined, unknown
 from recproof.evaluation.backtest import Attempt, Watcher
 from recproof.evaluation.plan import Plan
 from recproof.models.base import Model, Recommender
@@ -96,6 +96,7 @@ class Evidence:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     observers: Sequence["ModelCheck"] = ()
     ran: Result | None = None
+    _error: InputError | None = None
     _observed: dict[tuple[int, str], list[Any]] = field(default_factory=lambda: defaultdict(list))
 
     @property
@@ -103,8 +104,13 @@ class Evidence:
         """The backtest's figures."""
         if self.backtest is None:
             raise Undefined("it needs models to backtest")
-        if self.ran is None:
-            self.ran = self.backtest(self._watch)
+        if self._error:
+            raise self._error
+        try:
+            self.ran = self.ran or self.backtest(self._watch)
+        except InputError as error:
+            self._error = error  # under pytest, the next check must not start it again
+            raise
         return self.ran
 
     @property

@@ -1,7 +1,7 @@
 """Faults in a model's own lists, before any filling, on every fold."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -71,10 +71,21 @@ class ListCheck(ModelCheck):
         return self.at_most(share, self.limit, message, examples)
 
 
-class MissingLists(ListCheck):
+class FullnessCheck(ListCheck):
+    """A built-in model leaves slots empty by design, so it only warns if they are filled."""
+
+    def judge(self, label: str, evidence: Evidence) -> Finding:
+        finding, fit = super().judge(label, evidence), evidence.latest(label)
+        built_in = type(fit.inner[0]).__module__.startswith("recproof.models.builtin")
+        lenient = built_in and fit.fill and "limit" not in self.model_fields_set
+        return replace(finding, status="warn") if lenient and finding.status == "fail" else finding
+
+
+class MissingLists(FullnessCheck):
     """Users with a history get a list.
 
     A model that is fitted here is excused for users whose items have fewer than five users each.
+    A built-in one whose lists are filled only warns, unless `limit` is set.
     """
 
     name: ClassVar[str] = "missing-lists"
@@ -90,10 +101,10 @@ class MissingLists(ListCheck):
         return Tally.of(fit.lists.lengths == 0, _owed_a_list(fit) | self.cold, fit)
 
 
-class ShortLists(ListCheck):
+class ShortLists(FullnessCheck):
     """Lists are full, where the catalogue has enough to offer.
 
-    It excuses the users that `missing-lists` does, and a list of all the user's past purchases.
+    It excuses what `missing-lists` does, and a list of all the user's past purchases.
     """
 
     name: ClassVar[str] = "short-lists"

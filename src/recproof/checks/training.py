@@ -11,7 +11,7 @@ from recproof.checks.base import ModelCheck
 from recproof.checks.evidence import Evidence
 from recproof.display import percent
 from recproof.errors import Undefined
-from recproof.finding import Finding
+from recproof.finding import Finding, Status
 
 _FEWEST_EPOCHS = 3
 
@@ -85,7 +85,10 @@ class LossSpikes(TrainingCheck):
 
 
 class Overfitting(TrainingCheck):
-    """The validation loss ends near its best, and not far above the training loss."""
+    """The validation loss ends near its best, and not far above the training loss.
+
+    A wide gap only warns while the validation loss is still at its best, unless `gap` is set.
+    """
 
     name: ClassVar[str] = "overfitting"
     remedy = "Stop earlier, raise the regularization, or use fewer factors."
@@ -93,7 +96,7 @@ class Overfitting(TrainingCheck):
     limit: float = Field(0.1, ge=0)
     """How far the validation loss may end above its best, as a share of that."""
     gap: float = Field(2.0, ge=0)
-    """How many times further above the training loss it may end than it began."""
+    """How many times the training loss it may be, beyond the ratio of the first epoch."""
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
         training, validation = self.curves(label, evidence)
@@ -109,6 +112,6 @@ class Overfitting(TrainingCheck):
             f"epoch {validation.argmin() + 1}, against a training loss of {training[-1]:.4g}."
         )
         wide = gaps[1] > self.gap * max(gaps[0], 1)
-        return self.finding(
-            "fail" if rise > self.limit or wide else "pass", message, rise, self.limit
-        )
+        strict = wide and (rise > 0.02 or "gap" in self.model_fields_set)
+        status: Status = "fail" if rise > self.limit or strict else "warn" if wide else "pass"
+        return self.finding(status, message, rise, self.limit)
