@@ -77,7 +77,7 @@ def _(world: World, size: float) -> Finding:
     train = world.fit().train
     lists = _spoilt(world, size, train.user_ids.filter(train.history.items.lengths >= 11))
     return naming(
-        world.check("no-worse", candidate=lists, current=world.lists), "segment=vip -", size
+        world.check("no-worse", candidate=lists, current=world.lists), "segment=vip (-", size
     )
 
 

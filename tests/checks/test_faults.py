@@ -43,5 +43,6 @@ def test_buy_again_passes_the_default_suite_on_online_retail(retail):
 @pytest.mark.parametrize("model", ["popular", "buy-again", "item-knn", "als:factors=32"])
 def test_lists_built_from_the_validation_window_are_flagged(model, retail):
     lists = rp.fit(retail, model, train="30d", until=retail.end, repeats="allow").recommend()
+    lists = lists.drop("score")
     gate = rp.check(retail, {"leaky": lists}, "foresight", trained_until="2011-11-08")
     assert gate.decision == "fail"

@@ -50,7 +50,7 @@ def test_a_tiny_log_passes_its_data_checks_but_proves_no_win():
     for check in ("beats", "no-worse", {"name": "floor", "limit": 0.01}):
         finding = one(log, check, ["buy-again"], metrics="ndcg@1", **split)
         assert finding.status == "inconclusive"
-        assert "3" in finding.message.rpartition(". ")[2]
+        assert "3 users" in finding.message or "there are 3." in finding.message
 
 
 def test_the_users_needed_follow_from_the_standard_error():
@@ -147,7 +147,7 @@ def test_drift_from_a_saved_profile(shop, tmp_path):
     log = rp.simulate(events=30_000).events
     rp.check(log, checks="data-drift", out=tmp_path)
     check = {"name": "data-drift", "profile": tmp_path}
-    assert one(log, check).observed == 0
+    assert one(log, check).observed == pytest.approx(0)
     assert one(log.with_columns(pl.col("price") * 100), check).examples[0].startswith("price")
 
 

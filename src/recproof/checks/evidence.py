@@ -7,9 +7,12 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import polars as pl
 
-from recproof.data.lists import Lists
+from recproof.arrays import Bools
+from recproof.data.codes import positions
+from recproof.data.lists import OUTSIDE, Lists
 from recproof.data.log import Log
 from recproof.data.splits import Fold
 from recproof.data.train import Request, Train
@@ -18,6 +21,7 @@ from recproof.evaluation.backtest import Attempt, Watcher
 from recproof.evaluation.plan import Plan
 from recproof.models.base import Model, Recommender
 from recproof.models.fitted import Fitted
+from recproof.models.outside.files import StoredLists
 from recproof.models.outside.python import FittedObject
 from recproof.models.wrappers import unwrapped
 from recproof.result.result import Result
@@ -64,6 +68,25 @@ class Fit:
         """The model inside any wrappers, or the user's own object, and what it was fitted on."""
         fitted, train = unwrapped(self.fitted, self.train)
         return fitted.fitted if isinstance(fitted, FittedObject) else fitted, train
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether the inner model is one of recproof's own."""
+        return type(self.inner[0]).__module__.startswith("recproof.models.builtin")
+
+    def holding(self, ids: pl.Series) -> tuple[Bools, pl.Series]:
+        """Marks the lists that hold any of these items, and gives the items that they hold."""
+        items, known, outside = self.lists.items, self.train.item_ids, self.lists.outside_ids
+        if isinstance(self.fitted, StoredLists):  # these can tell which slot holds which outsider
+            stored, known, outside = self.fitted.rankings, self.fitted.rankings.item_ids, None
+            rows, codes = positions(self.request.users, stored.user_ids), np.arange(len(known))
+            items = stored.top(rows, codes.astype(np.int32), self.request.k)
+        held = np.append(positions(known, ids) >= 0, [False, False])[items]
+        found = known.gather(np.unique(items[held]))
+        if outside is not None and len(outside := outside.filter(positions(outside, ids) >= 0)):
+            held |= items == OUTSIDE
+            found = pl.concat([found, outside])
+        return held.any(axis=1), found if held.any() else found.clear()
 
     def offers(self, name: str) -> Any:
         """An attribute of the inner model, such as `losses`, or `None`."""

@@ -9,6 +9,7 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 from pydantic import Field
+from scipy.special import ndtr
 
 from recproof.arrays import Bools, Codes, Floats
 from recproof.checks.base import ModelCheck
@@ -28,7 +29,7 @@ _FEWEST_USERS = 3
 _SURE = 3.0  # standard errors
 _PERSONAL = 0.1
 _SUSPICIOUS = 0.15
-_CHARTS = ("popular", "recent-popular")
+_SHORTEST_CHART, _LUCKY = 5, 0.25
 _YARDSTICKS = ("item-knn", "recent-popular")
 
 
@@ -159,26 +160,28 @@ class Foresight(ModelCheck):
 
 
 def _future_chart(fit: Fit, evidence: Evidence) -> list[tuple[float, str]]:
-    """Whether the lists are the bestsellers of the very window that they are judged on."""
+    """Whether the lists are the test window's bestsellers, in an order that is partly chance."""
     assert fit.fold
-    slots, train = fit.lists.items[fit.lists.items >= 0], fit.train
-    counts = np.bincount(slots, minlength=len(train.item_ids))
-    chart = np.flatnonzero(2 * counts > len(fit.request))
-    if len(chart) < 5:
+    rows, slots = np.nonzero(fit.lists.items >= 0)
+    items, width = fit.lists.items[rows, slots], len(fit.train.item_ids)
+    lists = np.bincount(items, minlength=width)
+    chart = np.flatnonzero(2 * lists > np.count_nonzero(fit.lists.lengths))
+    if fit.is_built_in or len(chart) < _SHORTEST_CHART:
         return []
-    events = evidence.log.coded[fit.fold.test].select("user", "item")
-    codes = positions(evidence.log.item_ids, train.item_ids)
-    futures = []
-    for rows in (events, events.unique()):
-        items = codes[rows["item"].to_numpy()]
-        futures.append(np.argsort(-np.bincount(items[items >= 0]), kind="stable")[: len(chart)])
-    stranger = train.request(pl.Series([""]), len(chart))
-    honest = [as_model(name).fit(train).recommend(stranger).items for name in _CHARTS]
-    for future in futures:
-        ours, theirs = np.isin(future, chart).sum(), max(np.isin(future, h).sum() for h in honest)
-        if ours == len(chart) and theirs <= 0.8 * ours:
-            text = f"they are the test window's {ours} bestsellers; honest charts hold {theirs}"
-            return [(float(ours / max(theirs, 1)), text)]
+    chart = chart[np.argsort(np.bincount(items, slots, width)[chart] / lists[chart])]
+    events = evidence.log.coded[fit.fold.test]
+    hit = evidence.plan.relevance.hit if evidence.plan else None
+    codes = positions(evidence.log.item_ids, fit.train.item_ids)
+    for chosen in (events, events if hit is None else events.filter(hit)):
+        for counted_once in (chosen, chosen.unique(["user", "item"])):
+            sold = np.bincount(codes[counted_once["item"].to_numpy()] + 1, minlength=width + 1)[1:]
+            counts = np.append(sold[chart], np.delete(sold, chart).max(initial=0))
+            steps = counts[:-1] - counts[1:]
+            # The chance that one who knew every item's true rate would get this order right.
+            luck = ndtr(steps / np.sqrt(counts[:-1] + counts[1:] + 1)).prod()
+            if (steps >= 0).all() and counts[-2] > 0 and luck < _LUCKY:
+                text = f"they are the test window's {len(chart)} bestsellers, in their exact order"
+                return [(float(1 / luck), text)]
     return []
 
 

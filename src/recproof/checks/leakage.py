@@ -118,7 +118,7 @@ class UnreleasedItems(ModelCheck):
             return None
         if ids is None or not (fit.lists.items == OUTSIDE).any():
             return []
-        codes = positions(ids, log.item_ids)
+        codes = positions(fit.holding(ids)[1], log.item_ids)
         codes = np.sort(codes[codes >= 0])
         if _has_releases(evidence):
             assert log.items is not None

@@ -13,7 +13,6 @@ from recproof.checks.base import Data, ModelCheck, Share
 from recproof.checks.evidence import Evidence, Fit
 from recproof.data.codes import positions
 from recproof.data.ids import as_text
-from recproof.data.lists import OUTSIDE
 from recproof.data.reading.roles import find_roles
 from recproof.data.reading.sources import load
 from recproof.data.rows import Rows
@@ -42,6 +41,15 @@ class Tally:
         when = f" on {fit.fold.name}" if fit.fold and fit.fold.cutoff else ""
         users = [f"user {user}{when}" for user in fit.request.users.gather(rows[:3])]
         return cls(len(rows), int(among.sum()), users)
+
+    @classmethod
+    def of_items(cls, ids: pl.Series, fit: Fit) -> "Tally":
+        """The lists that hold any of these items."""
+        listed = int(np.count_nonzero(fit.lists.lengths))
+        if ids.is_empty():
+            return cls(0, listed, [])
+        faulty, found = fit.holding(ids)
+        return cls(int(faulty.sum()), listed, [f"item {item}" for item in found[:5]])
 
 
 class ListCheck(ModelCheck):
@@ -76,8 +84,7 @@ class FullnessCheck(ListCheck):
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
         finding, fit = super().judge(label, evidence), evidence.latest(label)
-        built_in = type(fit.inner[0]).__module__.startswith("recproof.models.builtin")
-        lenient = built_in and fit.fill and "limit" not in self.model_fields_set
+        lenient = fit.is_built_in and fit.fill and "limit" not in self.model_fields_set
         return replace(finding, status="warn") if lenient and finding.status == "fail" else finding
 
 
@@ -142,18 +149,15 @@ class UnknownItems(ListCheck):
     """Lists hold only items that the log or the item table knows."""
 
     name: ClassVar[str] = "unknown-items"
-    fault = "lists reach outside the catalogue, with ids that appear nowhere in the data"
+    fault = "lists hold an item that appears nowhere in the data"
     remedy = "Check the mapping back to item ids, or give the whole catalogue as `items`."
 
     limit: Share = 0.01
     """The share of lists that may be at fault."""
 
     def observe(self, fit: Fit, evidence: Evidence) -> Tally:
-        ids, listed = fit.lists.outside_ids, int((fit.lists.lengths > 0).sum())
-        if ids is None or (ids := ids.filter(positions(ids, evidence.log.item_ids) < 0)).is_empty():
-            return Tally(0, listed, [])
-        faulty = int((fit.lists.items == OUTSIDE).any(axis=1).sum())
-        return Tally(faulty, listed, [f"item {item}" for item in ids[:5]])
+        ids = fit.lists.outside_ids if fit.lists.outside_ids is not None else pl.Series()
+        return Tally.of_items(ids.filter(positions(ids, evidence.log.item_ids) < 0), fit)
 
 
 class BlockedItems(ListCheck):
@@ -168,18 +172,10 @@ class BlockedItems(ListCheck):
     the item table says are unavailable."""
 
     def observe(self, fit: Fit, evidence: Evidence) -> Tally:
-        if self.items is None and fit.request.blocked is None:
-            return Tally(0, 0, [])
-        blocked = (
-            fit.train.item_ids.filter(fit.request.blocked) if self.items is None else self._ids
-        )
-        shown = np.append(positions(fit.train.item_ids, blocked) >= 0, [False, False])
-        faulty, ids = shown[fit.lists.items], fit.lists.outside_ids
-        found = fit.train.item_ids.gather(np.unique(fit.lists.items[faulty]))
-        if ids is not None and len(outside := ids.filter(positions(ids, blocked) >= 0)):
-            faulty, found = faulty | (fit.lists.items == OUTSIDE), pl.concat([found, outside])
-        listed = int((fit.lists.lengths > 0).sum())
-        return Tally(int(faulty.any(axis=1).sum()), listed, [f"item {item}" for item in found[:5]])
+        if self.items is not None:
+            return Tally.of_items(self._ids, fit)
+        blocked = False if fit.request.blocked is None else fit.request.blocked
+        return Tally.of_items(fit.train.item_ids.gather(np.flatnonzero(blocked)), fit)
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
         if self.items is None:

@@ -132,9 +132,10 @@ class Beats(Comparison):
 
 
 class NoWorse(Comparison):
-    """The model is shown to be within `margin` of the baseline, and no slice is shown not to be.
+    """The model is no worse than the baseline, overall or for any slice of users, beyond a margin.
 
-    Slices are corrected as one family. Those that can't be decided are listed, and don't block.
+    Overall, that has to be shown. A slice fails only if it is shown to be worse, after correction
+    for the number of slices. Those that can't be decided are listed, and don't block.
     """
 
     name: ClassVar[str] = "no-worse"
@@ -162,17 +163,15 @@ class NoWorse(Comparison):
             if part not in worse
             and decide(part, [label], baseline, -self.margin)[0].outcome != "beats"
         ]
-        if worse:
-            status = "fail"
-            message += f" It is shown to be worse in {counted(len(worse), 'slice')}."
-        if undecided:
-            more = f" and {len(undecided) - 10:,} more" if len(undecided) > 10 else ""
-            message += f" Undecided: {', '.join(undecided[:10])}{more}."
-        examples = [
-            f"{slice_name(part)} {percent(part.lift(label, baseline).value, True)}"
+        losses = [
+            f"{slice_name(part)} ({percent(part.lift(label, baseline).value, True)})"
             for part in worse
         ]
-        return self.finding(status, message, verdict.lift, -self.margin, examples)
+        if worse:
+            status = "fail"
+            message = f"it is worse than {baseline} for {_listed(losses, 3)}. Overall, {message}"
+        message += f" Undecided: {_listed(undecided, 10)}." * bool(undecided)
+        return self.finding(status, message, verdict.lift, -self.margin, losses[3:])
 
 
 class Floor(MetricCheck):
@@ -250,6 +249,10 @@ def more_needed(estimate: Estimate, limit: float, users: int) -> str:
         return f"It is so near the limit that 100 times the {users:,} users would not settle it."
     needed = max(MIN_USERS, float(f"{users * times:.2g}"), users + 1)
     return f"Settling it would take about {needed:,.0f} users, and there are {users:,}."
+
+
+def _listed(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def slice_name(part: Figures) -> str:
