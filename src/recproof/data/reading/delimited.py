@@ -18,6 +18,7 @@ from recproof.data.reading.files import MAX_LINE_BYTES, File
 from recproof.data.reading.grid import HEAD_ROWS, column_names, find_header, without_furniture
 from recproof.data.reading.names import is_usual
 from recproof.data.reading.table import Source
+from recproof.display import counted
 from recproof.errors import InputError
 
 _SEPARATORS = {
@@ -249,8 +250,9 @@ def _judge_rejects(database: Any, files: list[File], layout: _Layout) -> Counter
             left, furniture = left.clear(), Counter({"note": 1})
         if len(left) or notes[path] > most_notes:
             raise _MisquotedError(
-                f"A row has {len(cells)} cells where the table has {len(layout.names)}: {place}.\n"
-                f"  {shown}\nMend the line. A cell that holds the separator needs quotes round it."
+                f"A row has {counted(len(cells), 'cell')} where the table has "
+                f"{len(layout.names)}: {place}.\n  {shown}\n"
+                "Mend the line. A cell that holds the separator needs quotes round it."
             )
         set_aside += furniture
     return set_aside
