@@ -41,7 +41,6 @@ from recproof.tuning.search import search
 
 Notes = dict[str, Any]
 ROUTINE = "routine"
-_CHECKED_USERS = 20_000
 
 
 def written_rules(job: Job) -> dict[str, Any]:
@@ -49,7 +48,7 @@ def written_rules(job: Job) -> dict[str, Any]:
     rules = job.rules.model_dump(include={"relevant", "fill", "seed", "segments", "segment_count"})
     rules |= job.split.model_dump(include={"train", "repeats"})
     return rules | {
-        "ignore": sorted(getattr(job.rules, "ignore", ())),
+        "ignore_items": sorted(getattr(job.rules, "ignore_items", ())),
         "feedback": job.options.feedback,
     }
 
@@ -146,9 +145,12 @@ class Steps:
             until=self.job.split.until,
             **settings,
         )
+        train = fitted.train
+        blocked = blocked_items(train.item_ids, train.items, rules["ignore_items"], train.cutoff)
+        fitted = replace(fitted, unavailable=blocked)
         fitted.save(self.draft.files)
         self._add([guards.round_trip(fitted, self._saved)])
-        return {"events": len(fitted.train.coded), "items": len(fitted.train.item_ids)}
+        return {"events": len(train.coded), "items": len(train.item_ids)}
 
     def verify(self) -> Notes:
         """The health checks again, on the saved file. Only a routine refresh may not drift."""
@@ -162,10 +164,10 @@ class Steps:
             ):
                 loose = isinstance(check, EmbeddingDrift) and not routine
                 cases.append(Case(case.kind, check.replace(warn=True) if loose else check, False))
-        fits = [self._fit(self._saved, self._model)]
+        fits = [Fit.of(self._saved, self._model)]
         try:
             if faced := self.record["faced"]:
-                fits.insert(0, self._fit(Fitted.load(self.store.folder(faced), trust_code=True)))
+                fits.insert(0, Fit.of(Fitted.load(self.store.folder(faced), trust_code=True)))
                 findings += [
                     guards.list_drift(fits[1], fits[0], self.job.options.min_overlap * routine)
                 ]
@@ -247,14 +249,6 @@ class Steps:
             until=self._until or export.end, repeats=rules.get("repeats", self.job.split.repeats)
         )
         return self.job.gather(cases, log, models, split=split, baseline=next(iter(models)))
-
-    def _fit(self, fitted: Fitted, model: Model | None = None) -> Fit:
-        train, ignored = fitted.train, self.record["recipe"]["rules"]["ignore"]
-        blocked = blocked_items(train.item_ids, train.items, ignored, train.cutoff)
-        request = fitted.request(train.user_ids[:_CHECKED_USERS], blocked=blocked)
-        return Fit(
-            model, fitted.recommender, request, fitted.recommender.recommend(request), fitted.fill
-        )
 
     def _add(self, findings: Iterable[Finding]) -> Notes:
         self._gate.findings += findings

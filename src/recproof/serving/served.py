@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,8 @@ class Served:
             self.name, record = name, store.record(name)
             self.created = datetime.fromisoformat(record["created"])
             self._rules = record["recipe"]["rules"]
-            self.fitted = Fitted.load(store.folder(name), trust_code)
+            # What is available is worked out for the present, not for the end of training.
+            self.fitted = replace(Fitted.load(store.folder(name), trust_code), unavailable=None)
             self._ids: list[str] = self.fitted.train.item_ids.to_list()
             self.block(banned)
             self.lists(self.fitted.train.user_ids[:2].to_list(), 1)  # so that no caller waits
@@ -45,7 +47,7 @@ class Served:
     def block(self, banned: Sequence[str]) -> None:
         """Rule out these items, and those that the backtest's rules would at this moment."""
         train, moment = self.fitted.train, on_clock(now(), self._rules["timezone"])
-        ignored = [*self._rules["ignore"], *banned]
+        ignored = [*self._rules["ignore_items"], *banned]
         self._blocked = blocked_items(train.item_ids, train.items, ignored, moment)
 
     def blocked(self, also: Sequence[str] = ()) -> Bools | None:

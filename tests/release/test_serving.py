@@ -1,0 +1,232 @@
+import asyncio
+import json
+from collections import Counter
+from contextlib import ExitStack
+
+import polars as pl
+import pytest
+
+import recproof as rp
+from benchmarks.servers import until
+from recproof.errors import ModelError
+from recproof.serving.options import TOKEN, Serving, token_for
+from recproof.serving.served import Served
+from recproof.store import events
+
+pytest.importorskip("fastapi")
+pytestmark = pytest.mark.usefixtures("no_report")
+SPLIT = {"split": "champion=2,challenger=2,holdout=1", "experiment": "spring"}
+
+
+@pytest.fixture
+def serve(released, monkeypatch):
+    """Starts the app in this process, with no socket."""
+    from fastapi.testclient import TestClient
+
+    from recproof.serving import app
+
+    monkeypatch.setattr(app, "_POLL_SECONDS", 0.02)
+    with ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(
+            TestClient(app.make_app(released.store, Serving(**settings)), "http://localhost")
+        )
+
+
+def pairs(answer):
+    return [(one["item"], one["score"]) for one in answer["items"]]
+
+
+def items(client, path="/recommend", **query):
+    return [item for item, _ in pairs(client.get(path, params=query).json())]
+
+
+def test_every_route_and_the_export_give_the_offline_lists(released, serve, cli):
+    released.store.rollback()
+    released.configure("mmr:base=(als:factors=8),lambda=0.9").release()
+    model = "mmr:base=(als:factors=8),lambda=0.9"
+    offline, client = rp.fit(released.folder / "orders.parquet", model, train="90d"), serve()
+    users = [*offline.train.user_ids, "stranger"]
+    batch = client.post("/batch", json={"users": users, "k": 7}).json()["lists"]
+    assert [(one["user"], *pair) for one in batch for pair in pairs(one)] == (
+        offline.recommend(users, 7).select("user", "item", "score").rows()
+    )
+    for user in users[-10:]:
+        answer = client.get("/recommend", params={"user": user}).json()
+        assert (list(answer), answer["version"]) == (["items", "version"], "v3")
+        assert pairs(answer) == offline.top(user)
+    for history in (["i1", "i7"], {"i1": 5}, ["no such item"], []):
+        answer = client.post("/recommend", json={"history": history}).json()
+        assert pairs(answer) == offline.top(history=history)
+    assert items(client, "/similar", item="i1") == offline.similar_items("i1")["similar"].to_list()
+    file = released.folder / "out" / "lists.parquet"
+    assert cli("export", released.store.root, file, "-k", 7).code == 0
+    assert pl.read_parquet(file).drop("version").equals(offline.recommend(k=7))
+
+
+def test_users_for_an_item(released, serve):
+    expected = rp.Fitted.load(released.store.folder()).users_for("i1", 3).drop("rank")
+    assert serve().get("/users?item=i1&k=3").json()["users"] == expected.to_dicts()
+
+
+@pytest.mark.parametrize("user", ["u1", "stranger"])
+def test_pages_close_up_over_a_blocked_item_and_then_end(serve, user):
+    client = serve(max_k=200)
+    a, b, c, d, e, *rest = items(client, user=user, k=200)
+    pages = [items(client, user=user, k=2, offset=at, blocked=b) for at in (0, 2, len(rest) + 4)]
+    assert pages == [[a, c], [d, e], []]
+
+
+def test_a_file_of_blocked_items_is_followed_and_outlives_a_bad_edit(released, serve):
+    file = released.folder / "blocked.csv"
+    file.write_text("item\n")
+    client = serve(blocked=str(file))
+    first, second = items(client, user="u1", k=2)
+    file.write_text(f"item\n{first}\n")
+    until(lambda: items(client, user="u1", k=1) == [second], "the item to go", 30)
+    file.unlink()
+    until(lambda: client.get("/health").json()["problems"] == ["blocked"], "the alarm", 30)
+    assert items(client, user="u1", k=1) == [second]
+
+
+def test_items_are_available_by_the_present_date(released, shop, serve):
+    gone, back = items(serve(), user="stranger", k=2)
+    dates = {"available_until": {gone: "2025-01-01"}, "available_from": {back: "2025-01-01"}}
+    table = shop.items.select("item").with_columns(
+        **{name: pl.col("item").replace_strict(days, default=None) for name, days in dates.items()}
+    )
+    table.write_csv(released.folder / "items.csv")
+    released.configure(
+        "als:factors=8", log='path = "orders.parquet"\nitems = "items.csv"'
+    ).release()
+    assert items(serve(), user="stranger", k=1) == [back]
+
+
+def test_odd_ids_reach_the_model_and_the_events_unchanged(released, serve):
+    odd = {"u1": "a+b@c.d", "u2": "a b&k=1/#%41", "u3": "007", "u4": "7", "u5": "7.0", "u6": "Zoë"}
+    released.events = released.events.with_columns(pl.col("user").replace(odd))
+    assert released.export().release().status == "published"
+    offline, client = rp.Fitted.load(released.store.folder()), serve()
+    for user in odd.values():
+        assert pairs(client.get("/recommend", params={"user": user}).json()) == offline.top(user)
+    assert len({tuple(offline.top(user)) for user in odd.values()}) == len(odd)
+    sent = [
+        {"user": user, "item": "i1", "event": "Click"} for user in (*odd.values(), 7, " Zoe\u0308")
+    ]
+    assert client.post("/feedback", json=sent).json() == {"recorded": 8}
+    assert events.read_feedback(released.store.events)["user"].to_list() == [
+        *odd.values(),
+        "7",
+        "Zoë",
+    ]
+
+
+def test_a_damaged_version_is_refused_and_the_old_one_is_held(released, serve):
+    store = released.store
+    store.rollback()
+    client, before = serve(), store.pointer()
+    lists = items(client, user="u1")
+    (store.folder("v2") / "model.zip").write_bytes(b"PK")
+    store.publish("v2", before.champion)
+    until(lambda: client.get("/health").json()["problems"] == ["v2"], "the refusal", 30)
+    assert items(client, user="u1") == items(serve(), user="u1") == lists
+    assert "recproof_problems 1.0" in client.get("/metrics").text
+    for _ in range(2):
+        released.release(force=True)
+    until(lambda: client.get("/health").json()["version"] == "v4", "the next version", 30)
+    assert client.get("/health").json()["status"] == "ok"
+
+
+def test_a_split_runs_while_there_is_a_challenger(released, serve):
+    store, users = released.store, [f"u{n}" for n in range(500)]
+    store.rollback()
+    client = serve(**SPLIT)
+    assert "arm" not in client.get("/recommend?user=u1").json()
+    store.publish("v2", "v1", challenger=True)
+    until(lambda: client.get("/health").json()["experiment"], "the experiment", 30)
+    answers = client.post("/batch", json={"users": users, "k": 2}).json()["lists"]
+    arms = rp.Assignment(salt="spring", shares=SPLIT["split"]).arms(users).to_list()
+    given = {"champion": ("v1", 2), "challenger": ("v2", 2), "holdout": (None, 0)}
+    assert [(one["arm"], one["version"], len(one["items"])) for one in answers] == [
+        (arm, *given[arm]) for arm in arms
+    ]
+    client.post("/feedback", json={"user": "u1", "event": "purchase", "value": 9.5})
+    rows = pl.read_ndjson(store.events / "spring" / "*", infer_schema_length=None)
+    held = arms.count("holdout")
+    assert Counter(rows["event"]) == {
+        "impression": 2 * (500 - held),
+        "assigned": held,
+        "purchase": 1,
+    }
+    assert rows[-1].select("arm", "value").row(0) == (arms[1], 9.5)
+
+
+def test_one_users_failure_spares_those_who_asked_with_them(released, monkeypatch):
+    from recproof.serving.desk import Desk
+    from recproof.serving.messages import ForUser
+    from recproof.serving.shelf import Shelf
+
+    desk, calls, lists = Desk(Shelf(released.store, Serving())), [], Served.lists
+
+    def picky(self, users, *rest):
+        calls.append(users)
+        if "u2" in users:
+            raise ModelError("no")
+        return lists(self, users, *rest)
+
+    async def together():
+        asked = [ForUser(user="u1"), ForUser(user="u2"), ForUser(user="u3", k=1)]
+        return await asyncio.gather(*map(desk.answer_soon, asked), return_exceptions=True)
+
+    monkeypatch.setattr(Served, "lists", picky)
+    one, two, three = asyncio.run(together())
+    assert (len(one["items"]), type(two), len(three["items"])) == (10, ModelError, 1)
+    assert calls[0] == ["u1", "u2"]
+
+
+def test_bad_requests_are_explained(serve):
+    client = serve(max_batch=3, max_body=2000)
+    for path, body, status, message in [
+        ("/recommend", None, 422, "user: Field required"),
+        ("/recommend?user=%20", None, 422, "can't be empty"),
+        ("/recommend?user=u1&k=101", None, 422, "the limit is 100"),
+        ("/recommend?user=u1&blockd=i1", None, 422, "blockd"),
+        ("/similar?item=nope", None, 422, "doesn't know the item"),
+        ("/batch", {"users": list("abcd")}, 422, "the limit is 3"),
+        ("/batch", {"users": ["\ud800"]}, 422, "users.0"),
+        ("/batch", {"users": ["a" * 900] * 3}, 413, "2,000 bytes"),
+        ("/feedback", {"user": "1.2E+11", "event": "click"}, 422, "spreadsheet"),
+        ("/feedback", {"user": "u1", "event": "impression"}, 422, "records these itself"),
+        ("/feedback", {"user": "u1", "event": "buy", "value": float("nan")}, 422, "value"),
+    ]:
+        chunks = body and iter([json.dumps(body).encode()])  # so that no length is declared
+        headers = {"Content-Type": "application/json"}
+        answer = client.request("POST" if body else "GET", path, content=chunks, headers=headers)
+        assert (answer.status_code, message in answer.json()["detail"]) == (status, True), (
+            answer.text
+        )
+    assert 'count{path="/recommend",status="422"} 4.0' in client.get("/metrics").text
+
+
+def test_feedback_that_could_not_be_stored_is_not_acknowledged(released, serve):
+    client = serve()
+    released.store.events.write_text("a file in the folder's place")
+    assert client.post("/feedback", json={"user": "u1", "event": "click"}).status_code == 503
+    assert client.get("/health").json()["problems"] == ["events"]
+    assert len(items(client, user="u1")) == 10
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "", "::", "192.0.2.1", "localhost.example"])
+def test_any_address_but_loopback_needs_a_token(host, monkeypatch):
+    monkeypatch.delenv(TOKEN, raising=False)
+    assert [token_for(one) for one in (Serving().host, "::1", "localhost")] == [None] * 3
+    with pytest.raises(rp.InputError, match=TOKEN):
+        token_for(host)
+
+
+def test_a_token_guards_all_but_health_and_the_docs(serve, monkeypatch):
+    assert serve().get("/recommend?user=u1", headers={"Host": "shop.example"}).status_code == 403
+    monkeypatch.setenv(TOKEN, token := "0123456789abcdef")
+    client, paths = serve(), ("/recommend?user=u1", "/metrics", "/health", "/docs")
+    for given, expected in ((f"{token}x", [401, 401, 200, 200]), (token, [200] * 4)):
+        headers = {"Authorization": f"Bearer {given}", "Host": "shop.example"}
+        assert [client.get(path, headers=headers).status_code for path in paths] == expected
