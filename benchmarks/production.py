@@ -38,7 +38,7 @@ keep = 2
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        shop = rp.simulate(users=400, items=120, events=15_000, seed=1)
+        shop = rp.simulate(users=800, items=150, events=30_000, seed=1)
         shop.events.write_parquet(folder / "orders.parquet")
         for model in ("popular", "als:factors=8"):
             (folder / "recproof.toml").write_text(CONFIG.format(model))
@@ -121,7 +121,7 @@ def swaps(server: Server, store: rp.Store, count: int) -> dict[str, float]:
 
 
 def fuzz(server: Server, examples: int, folder: Path) -> int:
-    """Raises on a 5xx, or on an answer that the OpenAPI page denies. Returns how many were tried."""
+    """Raises on a 5xx, or on an answer that the OpenAPI page denies. Returns the cases tried."""
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
     command += ["--checks", checks, "--max-examples", str(examples), "--seed", "0", "--no-color"]

@@ -9,8 +9,6 @@ import numpy as np
 import recproof as rp
 from benchmarks.harness import HERE, peer_python, show, work_file
 from benchmarks.servers import Server, serving, start_wrk, started, wrk_figures
-from recproof.api.release import release
-from recproof.store.versions import Store
 
 PEER = "implicit==0.7.3", "fastapi", "uvicorn", "httptools", "uvloop"
 SECONDS = 6
@@ -28,7 +26,7 @@ candidate = "als:factors=64"
 def main() -> None:
     folder, python = prepared(), peer_python("implicit-fastapi", *PEER)
     users, store = folder / "users.txt", folder / "store"
-    fitted, sample = rp.Fitted.load(Store(store).folder()), users.read_text().split()[:300]
+    fitted, sample = rp.Fitted.load(rp.Store(store).folder()), users.read_text().split()[:300]
     peer = [python, "-m", "uvicorn", "serve_implicit:app", "--app-dir", HERE / "workers"]
     peer += ["--no-access-log", "--log-level", "warning"]
     settings = {"PEER_MODEL": str(folder / "peer.npz"), "OPENBLAS_NUM_THREADS": "1"}
@@ -60,11 +58,11 @@ def prepared() -> Path:
     folder = work_file("serve")
     if not (folder / "users.txt").exists():
         folder.mkdir(exist_ok=True)
-        shop = rp.simulate(users=100_000, items=54_000, events=2_000_000, days=121, funnel=False)
+        shop = rp.simulate(users=100_000, items=56_000, events=2_000_000, days=121, funnel=False)
         shop.events.write_parquet(folder / "orders.parquet")
         (folder / "recproof.toml").write_text(CONFIG)
-        print(release(folder / "recproof.toml", store=folder / "store").message)
-        fitted = rp.Fitted.load(Store(folder / "store").folder())
+        print(rp.release(folder / "recproof.toml", store=folder / "store").message)
+        fitted = rp.Fitted.load(rp.Store(folder / "store").folder())
         train, seen = fitted.train, fitted.train.history.seen
         vectors = {of: fitted.embeddings(f"{of}s")["vector"].to_numpy() for of in ("user", "item")}
         np.savez(

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import recproof.data.reading.delimited
-import recproof.models.builtin.item_knn  # noqa: F401
+import recproof.models.builtin.als  # noqa: F401
 from recproof.cli import release  # noqa: F401
 from recproof.cli.app import main
 from recproof.data.ids import pair_keys

@@ -10,7 +10,8 @@ import polars as pl
 import pytest
 
 import recproof as rp
-from recproof.releasing import pipeline
+
+_NO_REPORT = "recproof.api.release.save", lambda gate, to: gate.save(to, {"report.html": "A page"})
 
 
 @dataclass
@@ -45,23 +46,29 @@ class Project:
         return rp.release(self.file, **settings)
 
 
+@pytest.fixture(scope="session")
+def larger_shop():
+    """Large enough for a personal model to be shown to beat popular."""
+    return rp.simulate(users=800, items=150, events=30_000, seed=1)
+
+
 @pytest.fixture
-def project(shop, tmp_path, monkeypatch):
+def project(larger_shop, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    return Project(tmp_path, shop.events).configure().export(days_ago=2)
+    return Project(tmp_path, larger_shop.events).configure().export(days_ago=2)
 
 
 @pytest.fixture
 def no_report(monkeypatch):
     """The page takes longer than the rest of a small release."""
-    monkeypatch.setattr(pipeline, "render", lambda gate: "a report")
+    monkeypatch.setattr(*_NO_REPORT)
 
 
 @pytest.fixture(scope="session")
-def _two_champions(shop, tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("released"), shop.events).export(days_ago=2)
+def _two_champions(larger_shop, tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("released"), larger_shop.events).export(days_ago=2)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pipeline, "render", lambda gate: "a report")
+        patch.setattr(*_NO_REPORT)
         for model in ("popular", "als:factors=8"):
             assert project.configure(model).release().status == "published"
     return project

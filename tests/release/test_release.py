@@ -220,7 +220,7 @@ def test_ignored_items_stay_out_of_the_saved_model(released):
     assert best not in rp.Fitted.load(released.store.folder("v3")).recommend()["item"]
 
 
-@pytest.mark.parametrize("limit", [100, 3_000, 100_000])
+@pytest.mark.parametrize("limit", [100, 3_000, 50_000])
 def test_a_disk_that_fills_leaves_the_champion_and_no_litter(released, limit):
     released.export()
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)

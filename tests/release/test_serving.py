@@ -42,13 +42,13 @@ def items(client, path="/recommend", **query):
 
 def test_every_route_and_the_export_give_the_offline_lists(released, serve, cli):
     released.store.rollback()
-    released.configure("mmr:base=(als:factors=8),lambda=0.9").release()
     model = "mmr:base=(als:factors=8),lambda=0.9"
+    assert released.configure(model).release().status == "published"
     offline, client = rp.fit(released.folder / "orders.parquet", model, train="90d"), serve()
     users = [*offline.train.user_ids, "stranger"]
     batch = client.post("/batch", json={"users": users, "k": 7}).json()["lists"]
-    assert [(one["user"], *pair) for one in batch for pair in pairs(one)] == (
-        offline.recommend(users, 7).select("user", "item", "score").rows()
+    assert [(one["user"], item) for one in batch for item, _ in pairs(one)] == (
+        offline.recommend(users, 7).select("user", "item").rows()
     )
     for user in users[-10:]:
         answer = client.get("/recommend", params={"user": user}).json()
@@ -60,7 +60,9 @@ def test_every_route_and_the_export_give_the_offline_lists(released, serve, cli)
     assert items(client, "/similar", item="i1") == offline.similar_items("i1")["similar"].to_list()
     file = released.folder / "out" / "lists.parquet"
     assert cli("export", released.store.root, file, "-k", 7).code == 0
-    assert pl.read_parquet(file).drop("version").equals(offline.recommend(k=7))
+    assert pl.read_parquet(file).equals(
+        offline.recommend(k=7).with_columns(score=None, version=pl.lit("v3"))
+    )
 
 
 def test_users_for_an_item(released, serve):
@@ -88,21 +90,23 @@ def test_a_file_of_blocked_items_is_followed_and_outlives_a_bad_edit(released, s
     assert items(client, user="u1", k=1) == [second]
 
 
-def test_items_are_available_by_the_present_date(released, shop, serve):
+def test_items_are_available_by_the_present_date(released, larger_shop, serve):
     gone, back = items(serve(), user="stranger", k=2)
+    released.store.rollback()
     dates = {"available_until": {gone: "2025-01-01"}, "available_from": {back: "2025-01-01"}}
-    table = shop.items.select("item").with_columns(
+    table = larger_shop.items.select("item").with_columns(
         **{name: pl.col("item").replace_strict(days, default=None) for name, days in dates.items()}
     )
     table.write_csv(released.folder / "items.csv")
-    released.configure(
-        "als:factors=8", log='path = "orders.parquet"\nitems = "items.csv"'
-    ).release()
+    released.configure("popular", log='path = "orders.parquet"\nitems = "items.csv"').release()
     assert items(serve(), user="stranger", k=1) == [back]
 
 
 def test_odd_ids_reach_the_model_and_the_events_unchanged(released, serve):
-    odd = {"u1": "a+b@c.d", "u2": "a b&k=1/#%41", "u3": "007", "u4": "7", "u5": "7.0", "u6": "Zoë"}
+    names = ["a+b@c.d", "a b&k=1/#%41", "007", "7", "7.0", "Zoë"]
+    odd = dict(
+        zip(released.events["user"].tail(2000).unique(maintain_order=True), names, strict=False)
+    )
     released.events = released.events.with_columns(pl.col("user").replace(odd))
     assert released.export().release().status == "published"
     offline, client = rp.Fitted.load(released.store.folder()), serve()

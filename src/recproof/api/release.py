@@ -8,6 +8,7 @@ from typing import Any
 from recproof.api.check import gather
 from recproof.api.evaluate import settle
 from recproof.api.fit import fit
+from recproof.api.runs import save
 from recproof.checks.evidence import CANDIDATE
 from recproof.checks.gate import suite
 from recproof.config import FILE, Config
@@ -107,6 +108,7 @@ def make_job(config: Config, options: Releasing) -> Job:
         partial(read_log, source, reading),
         partial(gather, metrics=metrics, by=by, **judging),
         fit,
+        save,
     )
 
 

@@ -58,6 +58,7 @@ class Job:
         gate: Whatever else in the file can change the gate's decision.
         gather: Plans a backtest: takes cases, a log, models, `split` and `baseline`.
         fit: `recproof.fit`.
+        save: Saves a run with its report.
     """
 
     options: Releasing
@@ -71,3 +72,4 @@ class Job:
     read: Callable[[], Log]
     gather: Callable[..., Evidence]
     fit: Callable[..., Fitted]
+    save: Callable[..., Path]

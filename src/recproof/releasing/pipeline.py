@@ -15,7 +15,6 @@ from recproof.releasing.draft import Draft, Outcome
 from recproof.releasing.options import Job
 from recproof.releasing.recipe import digest
 from recproof.releasing.steps import Steps, asked_for
-from recproof.report.page import render
 from recproof.store.versions import Store, writing
 
 STEPS = ("ingest", "validate", "label", "tune", "backtest", "refit", "verify", "publish")
@@ -138,7 +137,7 @@ def _add_version(steps: Steps) -> str:
         blocked_by=list(dict.fromkeys(one.check for one in gate.findings if blocks(one))),
         metrics={row["metric"]: row["value"] for row in rows},
     )
-    gate.save(steps.draft.files, {REPORT: render(gate)})
+    steps.job.save(gate, steps.draft.files)
     return steps.store.add(steps.draft.files, record)
 
 
