@@ -11,6 +11,7 @@ from recproof.store.runs import load_run
 
 Folder = str | os.PathLike[str]
 REPORT = "report.html"
+_ANONYMOUS = ("losses", "drift", "divisive_items")
 _CLASSES = {
     "backtest": "result.result.Result",
     "gate": "checks.gate.Gate",
@@ -54,10 +55,13 @@ def report(result: Any) -> str:
 
 
 def without_user_data(result: Any) -> Any:
-    """A copy without the tables that name users, or the findings' examples, which may."""
+    """A copy with the same figures, and no table, slice or example that could name a user."""
     changes: dict[str, Any] = {}
     if "findings" in vars(result):
         changes["findings"] = [replace(finding, examples=[]) for finding in result.findings]
-    if "tables" in vars(result):
-        changes["tables"] = {name: one for name, one in result.tables.items() if "user" not in one}
+    if "slices" in vars(result):
+        result.to_dict()  # keeps the weak spots, which are found from the users' sums
+        changes["tables"] = {name: one for name, one in result.tables.items() if name in _ANONYMOUS}
+        changes["slices"] = [sums for sums in result.slices if "user" not in sums.key]
+        changes["by"] = [by for by in result.by if "user" not in by.split("+")]
     return replace(result, **changes)

@@ -13,8 +13,8 @@ from recproof.store.runs import check_writable
 
 _MODELS = {
     "current": "recent-popular",
-    "item-knn": "item-knn",
     "candidate": "als:factors=32,sweeps=8",
+    "item-knn": "item-knn",
 }
 _CHECKS = ["beats", "no-worse", "missing-lists", "same-list", "embedding-drift", "convergence"]
 
@@ -33,7 +33,7 @@ def command(
     check_writable(out)
     shop = recproof.simulate(users=12_000, items=300, events=120_000, funnel=False, seed=2)
     log = replace(shop.log, source="a generated shop")
-    gate = recproof.check(log, _MODELS, _CHECKS, horizon="14d", folds=7, progress=True)
+    gate = recproof.check(log, _MODELS, _CHECKS, horizon="14d", folds=10, progress=True)
     gate.protocol["command"] = ["recproof", "demo"]
     save(gate, out)
     show(gate, as_json, out)

@@ -43,9 +43,20 @@ class Axis:
         return cls(first * step, last * step, ticks, digits, title)
 
     @classmethod
+    def around_zero(cls, values: Iterable[float | None], digits: Digits) -> Self:
+        """Just wide enough for 0 and the values, for charts with little room."""
+        known = [0.0, *(value for value in values if value is not None)]
+        whole = cls.of(known, digits, steps=3)
+        if not any(known):
+            return whole
+        ticks = [tick for tick in whole.ticks if min(known) <= tick[0] <= max(known)]
+        return cls(min(known), max(known), ticks, digits) if len(ticks) > 1 else whole
+
+    @classmethod
     def of_counts(cls, last: int, title: str) -> Self:
         """Epochs, trials or rounds, from the first to the last."""
-        ticks = [tick for tick in cls.of([0, last], Digits()).ticks if 1 < tick[0] <= last]
+        ticks = cls.of([0, last], Digits(), steps=6).ticks
+        ticks = [tick for tick in ticks if 1 + last / 12 < tick[0] <= last]
         return cls(1, max(last, 2), [(1, "1"), *ticks], lambda at: f"{title} {at:,.0f}", title)
 
     @classmethod
@@ -59,14 +70,14 @@ class Axis:
             dated = days[0][0].isdigit()
             return form.format(date.fromordinal(int(number))) if dated else f"Day {number:.0f}"
 
-        form = "{0.day} {0:%b}" if step < 91 else "{0:%b %Y}"
+        form = "{0.day} {0:%b}" if step < 91 else "{0.day} {0:%b %Y}"
         ticks = [(float(day), text(day, form)) for day in range(first, last + 1, step)]
         return cls(first, max(last, first + 1), ticks, text, title)
 
     @classmethod
     def of_labels(cls, labels: Sequence[str], title: str = "") -> Self:
         """For bars at 0, 1, 2 and so on."""
-        ticks = [(float(at), label) for at, label in enumerate(labels)][:: -(-len(labels) // 6)]
+        ticks = [(float(at), label) for at, label in enumerate(labels)][:: -(-len(labels) // 4)]
         return cls(-0.5, len(labels) - 0.5, ticks, lambda at: labels[int(at)], title)
 
 

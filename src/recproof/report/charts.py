@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from math import inf
+from statistics import median
 from typing import ClassVar, Literal, TypeVar
 
 from recproof.report.axes import Axis
@@ -21,7 +23,8 @@ _SHAPES = (
     "M-1.8-5h3.6v3.2H5v3.6H1.8V5h-3.6V1.8H-5v-3.6h3.2z",
 )
 _SQUARE = "M-3.8-3.8h7.6v7.6h-7.6z"
-_MOST_STOPS = 48
+_MOST_MARKS = 11
+_MOST_READINGS = 400
 _LABEL_HEIGHT = 7.5
 
 
@@ -98,7 +101,12 @@ class Intervals:
 
     @staticmethod
     def axis_for(figures: Sequence[Span], digits: Digits) -> Axis:
-        return Axis.of([0, *(end for one in figures for end in one)], digits, steps=3)
+        """An interval far wider than the rest runs off the end, instead of crushing them."""
+        sizes = [max(abs(end or 0) for end in one) for one in figures]
+        values = [abs(value or 0) for value, *_ in figures]
+        reach = max(3 * median(sizes or [0]), 1.5 * max(values, default=0)) or inf
+        ends = (max(-reach, min(end, reach)) for one in figures for end in one if end is not None)
+        return Axis.around_zero(ends, digits)
 
     @classmethod
     def of(
@@ -122,7 +130,8 @@ class Trace:
     @property
     def marks(self) -> list[tuple[float, float, float | None, float | None]]:
         """The points that carry the model's shape, which tells lines apart without colour."""
-        return {"dots": self.known, "line": spread(self.known, 6)}.get(self.style, [])
+        some = self.known[:: 1 + len(self.known) // _MOST_MARKS]
+        return {"dots": self.known, "line": some}.get(self.style, [])
 
     @classmethod
     def exact(
@@ -203,7 +212,10 @@ class Plot:
 
     def stops(self) -> Iterator[Stop]:
         traces = [trace for trace in self.traces if trace.style != "guide" and trace.known]
-        xs = spread(sorted({x for trace in traces for x, *_ in trace.known}), _MOST_STOPS)
+        xs = spread(
+            sorted({x for trace in traces for x, *_ in trace.known}),
+            max(31, _MOST_READINGS // (len(traces) or 1)),
+        )
         places = [self.x.at(x) for x in xs]
         edges = [0, *((a + b) / 2 for a, b in pairwise(places)), 100]
         for x, place, (left, right) in zip(xs, places, pairwise(edges), strict=False):

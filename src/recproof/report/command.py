@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from recproof.data.reading.urls import redacted
-from recproof.data.splits import SPLITS
+from recproof.data.splits import SPLITS, Rolling
 from recproof.evaluation.rules import Judging, Rules
 from recproof.metrics import DEFAULT_METRICS
 from recproof.report.words import Row
@@ -15,41 +15,50 @@ from recproof.settings import Settings
 _URL = re.compile(r"[\w+.-]+://.*", re.DOTALL)
 
 
-def command(name: str, arguments: list[str], flags: Mapping[str, Any]) -> str:
-    """A list repeats its flag, and a truth value is a switch."""
-    words = ["recproof", name, *arguments, *_flags(flags)]
-    return shlex.join(_URL.sub(lambda url: redacted(url[0]), word) for word in words)
+def command(name: str, arguments: list[str], flags: Mapping[str, Any]) -> list[str]:
+    """Quoted for a shell, in pieces that each belong on one line.
+
+    A list repeats its flag, and a truth value is a switch.
+    """
+    pieces = [["recproof", name], *([one] for one in arguments), *_flags(flags)]
+    return [shlex.join(_URL.sub(_redacted, word) for word in piece) for piece in pieces]
 
 
-def backtest_command(record: Row) -> str:
-    """Of `check`, `score` or `evaluate`. Settings at their defaults are left out."""
-    protocol, source = record["protocol"], record["input"]
+def recorded_command(name: str, record: Row) -> list[str]:
+    """Of a run whose protocol holds its whole `command`, or else the `settings` that it was given."""
+    protocol = record["protocol"]
     if typed := protocol.get("command"):
         return command(typed[1], typed[2:], {})
-    if not protocol.get("models"):
-        return command("check", [source["source"]], {})
+    source = [record["input"]["source"]] if "input" in record else []
+    return command(name, source, protocol.get("settings", {}))
+
+
+def backtest_command(record: Row) -> list[str]:
+    """Of `check`, `score` or `evaluate`. Settings at their defaults are left out."""
+    protocol, source = record["protocol"], record["input"]
+    if "command" in protocol or "models" not in protocol:
+        return recorded_command("check", record)
     models = [
         spec if label == spec else f"{label}={spec}" for label, spec in protocol["models"].items()
     ]
     metrics = [measure["name"] for measure in record["measures"]]
-    families = (",".join(row["slice"]) for row in record["metrics"])
+    families = ("+".join(row["slice"]) for row in record["metrics"])
     flags = {
+        "model": models,
         "metric": [] if metrics == list(DEFAULT_METRICS) else metrics,
         "by": [name for name in dict.fromkeys(families) if name not in ("", "segment")],
         **source.get("settings", {}),
     }
-    if "hits" not in protocol:
-        flags = {"model": models[1:], **flags, **_changed(protocol, Judging)}
-        return command("score", [models[0], source["source"]], flags)
-    return command(
-        "evaluate", [source["source"]], {"model": models, **flags, **protocol_flags(protocol)}
-    )
+    if "hits" in protocol:
+        flags["split"] = None if protocol["split"] == Rolling.name else protocol["split"]
+        settings = _changed(protocol, SPLITS[protocol["split"]]) | _changed(protocol, Rules)
+        return command("evaluate", [source["source"]], flags | settings)
+    files = list(dict.fromkeys([models[0], source["source"]]))
+    return command("score", files, flags | {"model": models[1:]} | _changed(protocol, Judging))
 
 
-def protocol_flags(protocol: Row) -> dict[str, Any]:
-    """The split and the rules of a backtest, as flags."""
-    split = {"split": protocol["split"]} if protocol["split"] != "rolling" else {}
-    return split | _changed(protocol, SPLITS[protocol["split"]]) | _changed(protocol, Rules)
+def _redacted(url: re.Match[str]) -> str:
+    return redacted(url[0])
 
 
 def _changed(protocol: Row, kind: type[Settings]) -> dict[str, Any]:
@@ -63,11 +72,11 @@ def _changed(protocol: Row, kind: type[Settings]) -> dict[str, Any]:
     }
 
 
-def _flags(flags: Mapping[str, Any]) -> Iterator[str]:
+def _flags(flags: Mapping[str, Any]) -> Iterator[list[str]]:
     for name, given in flags.items():
         flag = name.replace("_", "-")
         for value in given if isinstance(given, list) else [given]:
             if isinstance(value, bool):
-                yield f"--{flag}" if value else f"--no-{flag}"
+                yield [f"--{flag}" if value else f"--no-{flag}"]
             elif value is not None:
-                yield from (f"--{flag}", str(value))
+                yield [f"--{flag}", str(value)]

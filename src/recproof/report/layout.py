@@ -98,7 +98,7 @@ class Section:
     notes: Sequence[Note] = ()
     people: Sequence[Person] = ()
     facts: Sequence[tuple[str, str]] = ()
-    command: str = ""
+    command: Sequence[str] = ()
 
     def __bool__(self) -> bool:
         return any((self.figures, self.notes, self.people, self.facts))
@@ -123,6 +123,7 @@ class Panel:
     large: Cell | None = None
     chart: Chart | None = None
     notes: Sequence[Note] = ()
+    aside: str = ""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import polars as pl
 
 from recproof.data.lists import EMPTY
 from recproof.data.log import TITLE
+from recproof.data.reading.names import named_like
 from recproof.evaluation.backtest import Attempt
 from recproof.evaluation.plan import Plan
 from recproof.models.outside.python import FittedObject
@@ -39,7 +40,8 @@ class Sampler:
         self._losses: dict[str, list[dict[str, Any]]] = {}
 
     def __call__(self, attempt: Attempt) -> None:
-        if attempt.exam.fold and attempt.exam.fold.name == self._last:
+        fold = attempt.exam.fold
+        if fold and fold.name == self._last and attempt.label not in self._losses:
             self._losses[attempt.label] = list(_losses(attempt))
             if self._plan.rules.user_data:
                 self._people[attempt.label] = list(_people(attempt, self._plan.baseline))
@@ -54,18 +56,31 @@ class Sampler:
         return {name: table for name, table in tables.items() if len(table)}
 
     def _titled(self, people: pl.DataFrame) -> pl.DataFrame:
+        """Titles come from the item table, or else from a column of the log."""
         log = self._plan.log
-        if log.items is None or TITLE not in log.items.columns:
+        places = log.item_ids.is_in(people["item"].implode()).arg_true().cast(pl.Int32)
+        extra = [name for name in log.coded.columns if name not in log.columns]
+        if log.items is not None and TITLE in log.items.columns:
+            titles = log.items[TITLE].gather(places)
+        elif names := named_like(TITLE, extra):
+            rows = log.coded.select("item", names[0]).filter(pl.col("item").is_in(places.implode()))
+            latest = rows.drop_nulls().unique("item", keep="last")
+            titles = places.replace_strict(latest["item"], latest[names[0]], default=None)
+        else:
             return people
-        titles = pl.DataFrame({"item": log.item_ids, TITLE: log.items[TITLE].cast(pl.String)})
-        return people.join(titles, on="item", how="left", maintain_order="left")
+        known = pl.DataFrame({"item": log.item_ids.gather(places), TITLE: titles.cast(pl.String)})
+        return people.join(known, on="item", how="left", maintain_order="left")
 
 
 def _people(attempt: Attempt, baseline: str) -> Iterator[tuple[Any, ...]]:
     """History and choices are the same for every model, so only the baseline's attempt has them."""
     exam, judged = attempt.exam, attempt.judged
     ids, segments = exam.truth.item_ids, exam.labels.select("segment").with_row_index()
-    sample = segments.group_by("segment").head(USERS_A_SEGMENT).sort("segment", "index")
+    sample = (
+        segments.group_by("segment")
+        .head(USERS_A_SEGMENT)
+        .sort("segment", "index", descending=[True, False])
+    )
     request = exam.request.take(sample["index"].to_numpy().astype(np.int64))
     for place, (segment, row) in enumerate(sample.iter_rows()):
         who, hits = (request.users[place], segment), judged.hit_rank[judged.hit_user == row] - 1

@@ -58,7 +58,11 @@ class Digits:
 
     def between(self, figure: Span) -> str:
         """`0.18 to 0.21`, or nothing where there is no interval."""
-        return "" if None in figure[1:] else f"{self(figure[1])} to {self(figure[2])}"
+        return (
+            ""
+            if None in figure[1:] or figure[1] == figure[2]
+            else f"{self(figure[1])} to {self(figure[2])}"
+        )
 
     def for_step(self, step: float) -> Self:
         """For the ticks of an axis."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from recproof.display import counted
 from recproof.report.axes import Axis, day_number
 from recproof.report.charts import Cell, Chart, Grid, Interval, Intervals, Plot, Trace, spread
 from recproof.report.layout import Figure, Section
@@ -11,11 +12,11 @@ from recproof.report.pages.shared import MARKS, changes_chart, slice_name
 from recproof.report.words import LIFT, Digits, Row, lift_digits, span
 
 _OUTCOMES = {
-    "beats": Cell("beats it", tone="good"),
-    "does not beat": Cell("does not beat it"),
+    "beats": Cell("beats baseline", tone="good"),
+    "does not beat": Cell("does not beat"),
     "inconclusive": Cell("unclear"),
 }
-_MOST_SLICES, _FEWEST_SLICES = 30, 4
+_MOST_SLICES, _FEWEST_SLICES = 24, 4
 # Of all the slices' charts together, so that the page stays small.
 _MOST_ROWS = 4000
 _MOST_DAYS = 400
@@ -65,7 +66,7 @@ def daily(run: Run) -> Section:
             ]
             bands = len(traces) <= _MOST_BANDS and any(row["low"] is not None for row in rows)
             chart = Plot(
-                traces, Axis.of_days(days, "Cutoff"), Plot.y_for(traces, metric, 0), bands=bands
+                traces, Axis.of_days(days, "Cutoff"), Plot.y_for(traces, metric), bands=bands
             )
             caption = run.explain(metric) + " Bands are 95% intervals." * bands
             yield Figure("daily", f"{metric} at each cutoff", caption, [chart], rows, metric)
@@ -85,14 +86,18 @@ def slices(run: Run) -> Section:
 
 
 def levels_charts(run: Run, rows: Sequence[Row]) -> list[Chart]:
-    """Each slice's models, on one axis. A lone model has one chart, of its slices."""
+    """Each slice's models, on one axis. Where they can't differ, one chart of slices does."""
     figures = [span(row) for row in rows]
     digits = Digits.fitting(figures)
     axis = Intervals.axis_for(figures, digits)
-    if len(run.keys) == 1:
-        key = run.keys[run.baseline]
-        return [Intervals([Interval(_label(run, r), span(r), key) for r in rows], digits, axis)]
-    titles = {slice_name(row["slice"]): _label(run, row) for row in rows}
+    if len({(slice_name(row["slice"]), span(row)) for row in rows}) * len(run.keys) == len(rows):
+        key, same = (
+            run.keys[run.baseline],
+            Cell("The same for every model") if run.candidates else None,
+        )
+        own = [Interval(_label(r), span(r), key) for r in rows if r["model"] == run.baseline]
+        return [Intervals(own, digits, axis, same)]
+    titles = {slice_name(row["slice"]): _label(row) for row in rows}
     return [
         Intervals(
             [
@@ -123,7 +128,7 @@ def _all_metrics(run: Run) -> Iterator[Figure]:
         digits, best = Digits.fitting(map(span, rows.values())), next(iter(rows.values()))["value"]
         differ = len({row["value"] for row in rows.values()}) > 1
         reasons = [row["reason"] for row in rows.values() if row["value"] is None]
-        about = run.explain(metric).removeprefix(f"{metric}: ")
+        about = run.about(metric)
         cells = [
             Cell(
                 digits(row["value"]),
@@ -169,21 +174,20 @@ def _sliced(run: Run, family: Family) -> Iterator[Figure]:
     for metric in run.measures:
         levels = [row for row in run.levels(metric, family) if row["value"] is not None]
         sizes = {slice_name(row["slice"]): row for row in levels}
-        shown = sorted(sizes, key=lambda one: -sizes[one]["n"])[:most]
+        solid = [one for one, row in sizes.items() if family == SEGMENT or row["flag"] != "thin"]
+        shown = sorted(solid or sizes, key=lambda one: -sizes[one]["n"])[:most]
         levels = [row for row in levels if slice_name(row["slice"]) in shown]
         changes = [row for row in run.changes(metric, family) if slice_name(row["slice"]) in shown]
         caption = run.explain(metric)
-        if len(sizes) > most:
-            caption += (
-                f" These are the {most} largest of {len(sizes):,} slices; --json has them all."
-            )
+        if left := len(sizes) - len(shown):
+            caption += f" Left out, as too small: {counted(left, 'slice')}, which --json has."
         if changes:
             title = f"{metric} by {name}, as the difference from {run.baseline}"
             drawn = [_changes(run, model, changes, sizes) for model in run.candidates]
-            yield Figure(",".join(family), title, f"{caption} {MARKS}", drawn, changes, metric)
+            yield Figure("+".join(family), title, f"{caption} {MARKS}", drawn, changes, metric)
         elif levels:
             yield Figure(
-                ",".join(family),
+                "+".join(family),
                 f"{metric} by {name}",
                 caption,
                 levels_charts(run, levels),
@@ -194,12 +198,12 @@ def _sliced(run: Run, family: Family) -> Iterator[Figure]:
 
 def _changes(run: Run, model: str, changes: list[Row], levels: dict[str, Row]) -> Chart:
     own = [row for row in changes if row["model"] == model]
-    rows = [(_label(run, levels[slice_name(row["slice"])]), run.keys[model], row) for row in own]
+    rows = [(_label(levels[slice_name(row["slice"])]), run.keys[model], row) for row in own]
     higher = run.higher_is_better(changes[0]["metric"])
     return changes_chart(rows, higher, False, changes, run.named(model))
 
 
-def _label(run: Run, level: Row) -> Cell:
+def _label(level: Row) -> Cell:
     """A slice with its size, and a flag if it is thin or dominant."""
     flag = f", {level['flag']}" if level.get("flag") else ""
     return Cell(slice_name(level["slice"]), f"n = {level['n']:,}{flag}")

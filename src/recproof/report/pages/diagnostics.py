@@ -24,7 +24,9 @@ _SHARE = Digits(1, percent=True)
 
 
 def weak_spots(run: Run) -> Section:
-    spots = run.record.get("weak_spots") or []
+    spots = run.record["weak_spots"]
+    if not spots:
+        return Section("")
     digits = Digits.of(spot[name] for spot in spots for name in ("value", "reference"))
     lines = [
         [
@@ -36,41 +38,32 @@ def weak_spots(run: Run) -> Section:
             Cell(digits(spot["value"]), spot["metric"]),
             Cell(
                 digits(spot["reference"]),
-                f"{run.baseline}, same users" if spot["kind"] == "loses" else "its own, elsewhere",
+                f"{run.baseline}, same users" if spot["kind"] == "loses" else "its own, overall",
             ),
             Cell(p_value(spot["p_value"])),
         ]
         for spot in spots[:_MOST_SPOTS]
     ]
     grid = Grid(list(map(Cell, ["Slice", "Model", "Scores", "Against", "Corrected p"])), lines, 2)
-    caption = f"{run.explain(run.deciding)} The p-values allow for the search."
+    caption = f"{run.explain(spots[0]['metric'])} The p-values allow for the search."
     if len(spots) > _MOST_SPOTS:
         caption += f" These are the first {_MOST_SPOTS} of {len(spots):,}."
     title = "Where a model is clearly weaker than usual, or than the baseline"
-    return Section(
-        "Weak spots", figures=[Figure("weak-spots", title, caption, [grid], spots)] * bool(spots)
-    )
+    return Section("Weak spots", figures=[Figure("weak-spots", title, caption, [grid], spots)])
 
 
 def repeats(run: Run) -> Section:
+    rows = [row for row in run.record["repeats"] if row["value"] is not None]
+    if not rows:
+        return Section("")
     lede = (
         "A repeat is an item that the user had chosen before, and is easier to predict. A "
         "discovery is new to them."
     )
-    figures = [
-        Figure(
-            "repeats",
-            f"{metric} on each",
-            run.explain(metric),
-            levels_charts(run, rows),
-            rows,
-            metric,
-        )
-        for metric in run.measures
-        for rows in [run.levels(metric, ("repeat",), "repeats")]
-        if any(row["value"] is not None for row in rows)
-    ]
-    return Section("Repeats and discoveries", lede, figures)
+    metric = rows[0]["metric"]
+    caption = f"{metric}: the share of the user's repeats, or discoveries, that were in the list."
+    figure = Figure("repeats", f"{metric} on each", caption, levels_charts(run, rows), rows)
+    return Section("Repeats and discoveries", lede, [figure])
 
 
 def reach(run: Run) -> Section:
@@ -132,14 +125,14 @@ def _trade_offs(run: Run) -> Iterator[Figure]:
             for r in rows
         ]
         x = Axis.of([0, *(row["value"] for row in rows)], Digits.fitting(map(span, rows)), metric)
-        chart = Plot(traces, x, Plot.y_for(traces, run.deciding, 0), named=True)
+        chart = Plot(traces, x, Plot.y_for(traces, run.deciding), named=True)
         title, both = f"{run.deciding} against {metric}", [*accuracy.values(), *rows]
         yield Figure("trade-off", title, run.explain(metric), [chart], both, metric)
 
 
 def _long_tail(run: Run) -> Iterator[Figure]:
     caption = (
-        "The share of the log, and of each model's lists, that the most popular items take. A "
+        "The share of the log, and of each model's lists, that their own top items take. A "
         "curve above the log's makes popular items more popular still."
     )
     titles = ("Share of the catalogue, most popular first", "Share taken")
@@ -149,7 +142,7 @@ def _long_tail(run: Run) -> Iterator[Figure]:
 def _curve(
     run: Run, name: str, title: str, caption: str, axes: tuple[str, str]
 ) -> Iterator[Figure]:
-    if not (curve := run.record.get("curves", {}).get(name)):
+    if not (curve := run.record["curves"].get(name)):
         return
     traces = [Trace.exact(run.keys[model], curve["x"], ys) for model, ys in curve["y"].items()]
     if "log" in curve:
@@ -179,7 +172,7 @@ def _confusion(run: Run) -> Iterator[Figure]:
             list(map(Cell, ["", "Relevant", "Not relevant"])), lines, 1, run.named(row["model"])
         )
 
-    every = run.record.get("confusion") or []
+    every = run.record["confusion"]
     for metric in dict.fromkeys(row["metric"] for row in every):
         rows = [row for row in every if row["metric"] == metric]
         caption = run.explain(metric) if metric in run.measures else ""

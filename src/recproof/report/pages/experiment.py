@@ -8,23 +8,24 @@ from recproof.display import counted
 from recproof.experiments.result import Experiment
 from recproof.report.axes import Axis, day_number
 from recproof.report.charts import Cell, Grid, Intervals, Key, Plot, Tone, Trace, keys_of
-from recproof.report.command import command
+from recproof.report.command import recorded_command
 from recproof.report.layout import Figure, Page, Panel, Section
 from recproof.report.pages.shared import (
     MARKS,
+    about,
     changes_chart,
     explained,
+    gains_panel,
     method,
     notes_of,
     notes_panel,
     reading,
     size_of,
     slice_name,
-    statuses,
 )
 from recproof.report.words import DIFFERENCE, Digits, Row, listed, p_value, period, sentence, span
 
-_MOST_SLICES = 30
+_MOST_SLICES = 24
 
 
 def page(result: Experiment, record: Row) -> Page:
@@ -40,7 +41,7 @@ def page(result: Experiment, record: Row) -> Page:
     panels = [
         *([] if result.withheld else test.panels()),
         Panel("What was tested", [test.tested()]),
-        notes_panel("Checks", notes, f"{statuses(notes)} The arms are the size that was planned."),
+        notes_panel("Checks", notes, "None failed, and the arms are the size that was planned."),
     ]
     warning = "A check failed, so these figures may mislead. They are here to help find the fault."
     sections = [
@@ -48,7 +49,7 @@ def page(result: Experiment, record: Row) -> Page:
         Section("Over time", figures=list(test.over_time())),
         Section("Segments", figures=[one for by in protocol["by"] for one in test.sliced(by)]),
         Section("Checks", figures=[test.sample_ratio()], notes=notes),
-        method(result.summary().preamble, command("ab", [source], protocol.get("settings", {}))),
+        method(result.summary().preamble, recorded_command("ab", record)),
     ]
     headline = f"{headline}." if headline else reason
     return Page(
@@ -94,7 +95,7 @@ class _Test:
 
     def who_gains(self) -> Iterator[str]:
         arm, metric = self.best["variant"], self.best["metric"]
-        if len(self.keys) > 2 and self.best["difference"] is not None:
+        if sum(one["outcome"] == "beats" for one in self.record["verdicts"]) > 1:
             yield f"{arm} did best, though the variants were not tested against each other."
         rows = [
             r for by in self.record["protocol"]["by"] for r in self._rows("comparisons", metric, by)
@@ -112,19 +113,19 @@ class _Test:
         levels = {row["variant"]: row for row in self._rows("metrics", metric)}
         digits = Digits.fitting(map(span, levels.values()))
         ours, theirs = (digits(levels[name]["value"]) for name in (arm, self.control))
-        text = [
-            f"{metric} is {ours} with {arm}, and {theirs} with {self.control}.",
-            self._explain(metric),
-        ]
+        text = [f"{metric} is {ours} with {arm}, and {theirs} with {self.control}."]
         yield Panel(
-            "By how much", text, size_of(self.best, reading(self.best, self._higher(metric)).tone)
+            "By how much",
+            text,
+            size_of(self.best, reading(self.best, self._higher(metric)).tone),
+            aside=self._explain(metric),
         )
         by = next(iter(self.record["protocol"]["by"]), None)
         rows = [row for row in self._rows("comparisons", metric, by) if row["variant"] == arm]
         if by and len(rows) <= 6:
             labelled = [(Cell(slice_name(row["slice"])), self.keys[arm], row) for row in rows]
             chart = changes_chart(labelled, self._higher(metric), relative=True)
-            yield Panel(f"Who gains and who loses with {arm}, by {by}", chart=chart)
+            yield gains_panel(f"Who gains and who loses with {arm}, by {by}", chart)
         else:
             yield Panel(f"{metric} against {self.control}", chart=self._arms(metric))
 
@@ -248,7 +249,7 @@ class _Test:
         return bool(self.metrics[metric]["higher_is_better"])
 
     def _explain(self, metric: str) -> str:
-        return explained(metric, self.metrics[metric]["definition"], self._higher(metric))
+        return explained(metric, self._about(metric))
 
     def _about(self, metric: str) -> str:
-        return self._explain(metric).removeprefix(f"{metric}: ")
+        return about(self.metrics[metric]["definition"], self._higher(metric))

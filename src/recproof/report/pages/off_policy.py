@@ -2,7 +2,7 @@
 
 from recproof.experiments.off_policy import DECIDING, LOGGED, OffPolicy
 from recproof.report.charts import Cell, Interval, Intervals, Key
-from recproof.report.command import command
+from recproof.report.command import recorded_command
 from recproof.report.layout import Figure, Page, Panel, Section
 from recproof.report.pages.shared import method, notes_of, notes_panel, reading, size_of
 from recproof.report.words import Digits, Row, span
@@ -16,7 +16,7 @@ _ABOUT = {
 
 
 def page(result: OffPolicy, record: Row) -> Page:
-    source, protocol, levels = record["input"], record["protocol"], record["metrics"]
+    source, levels = record["input"], record["metrics"]
     notes, paragraphs = notes_of(record["findings"]), list(result.summary().preamble)
     rows = [
         Interval(Cell(name, _ABOUT[name]), span(row), Key(name, int(name != LOGGED)))
@@ -37,15 +37,10 @@ def page(result: OffPolicy, record: Row) -> Page:
         Panel("What was tested", [text for _, text in paragraphs[:2]]),
         notes_panel("Checks", notes, "The weights average 1, and enough rows carry them."),
     ]
-    again = (
-        command("off-policy", [source["source"]], protocol["settings"])
-        if "settings" in protocol
-        else ""
-    )
     sections = [
         Section("Estimates", figures=[Figure("estimates", title, caption, [chart], levels)]),
         Section("Findings", notes=notes),
-        method(paragraphs, again),
+        method(paragraphs, recorded_command("off-policy", record)),
     ]
     return Page(
         "Off-policy estimate", source["source"], record["decision"], "", panels, sections, tone=tone

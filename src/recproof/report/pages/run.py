@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from recproof.report.charts import Cell, Key, keys_of
-from recproof.report.pages.shared import explained, slice_name
+from recproof.report.pages.shared import about, explained, slice_name
 from recproof.report.words import Row
 
 Family = tuple[str, ...]
@@ -49,9 +49,11 @@ class Run:
     def higher_is_better(self, metric: str) -> bool:
         return bool(self.measures[metric]["higher_is_better"])
 
+    def about(self, metric: str) -> str:
+        return about(self.measures[metric]["summary"], self.measures[metric]["higher_is_better"])
+
     def explain(self, metric: str) -> str:
-        measure = self.measures[metric]
-        return explained(metric, measure["summary"], measure["higher_is_better"])
+        return explained(metric, self.about(metric))
 
     def levels(self, metric: str, family: Family = (), part: str = "metrics") -> list[Row]:
         return self._rows.get((part, family, metric), [])
@@ -85,7 +87,7 @@ class Run:
     @cached_property
     def _rows(self) -> dict[tuple[str, Family, str], list[Row]]:
         rows = defaultdict(list)
-        for part in ("metrics", "comparisons", "daily", "cold", "repeats"):
-            for row in self.record.get(part, ()):
+        for part in ("metrics", "comparisons", "daily", "cold"):
+            for row in self.record[part]:
                 rows[part, tuple(row["slice"]), row["metric"]].append(row)
         return dict(rows)

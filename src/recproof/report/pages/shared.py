@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from recproof.display import counted
 from recproof.report.charts import Cell, Interval, Intervals, Key, Tone
 from recproof.report.layout import Note, Panel, Section
 from recproof.report.words import DIFFERENCE, LIFT, Digits, Row, lift_digits, listed, sentence, span
@@ -56,7 +55,7 @@ def changes_chart(
 
     def interval(label: Cell, key: Key, row: Row) -> Interval:
         word = reading(row, higher_is_better)
-        if not relative and row["lift"]:
+        if not relative and row["lift"] and word.text:
             word = replace(word, note=lifts(row["lift"]))
         return Interval(label, span(row, names), key, word, open=not word.tone)
 
@@ -72,7 +71,9 @@ def size_of(change: Row, tone: Tone) -> Cell:
     return Cell(digits(figure[0]), f"95% interval {within}" if within else "no interval", tone=tone)
 
 
-def notes_of(findings: Iterable[Row], about: Callable[[str], str] = lambda check: "") -> list[Note]:
+def notes_of(
+    findings: Iterable[Row], purpose: Callable[[str], str] = lambda check: ""
+) -> list[Note]:
     """The worst first."""
     ordered = sorted(findings, key=lambda one: list(_STATUSES).index(one["status"]))
     return [
@@ -82,35 +83,50 @@ def notes_of(findings: Iterable[Row], about: Callable[[str], str] = lambda check
             one["message"],
             one["examples"],
             one["remedy"],
-            about(one["check"]),
+            purpose(one["check"]),
         )
         for one in ordered
     ]
 
 
 def statuses(notes: Sequence[Note]) -> str:
-    """`23 checks: 1 failed and 22 passed.`"""
+    """`1 failed and 22 passed.`"""
     counts = Counter(note.status for note in notes)
     parts = [f"{counts[status]} {word}" for status, word in _STATUSES.items() if counts[status]]
-    return f"{counted(len(notes), 'check')}: {listed(parts, most=5)}."
+    return f"{listed(parts, most=len(_STATUSES))}."
 
 
 def notes_panel(title: str, notes: Sequence[Note], otherwise: str) -> Panel:
     """The worst problems, or else some words."""
     problems = [note for note in notes if note.status not in ("pass", "skip")]
-    hidden = [note.check for note in problems[_FIRST_SCREEN_NOTES:]]
-    more = f"See below for {listed(list(dict.fromkeys(hidden)))}." if hidden else ""
-    return Panel(title, [more] if problems else [otherwise], notes=problems[:_FIRST_SCREEN_NOTES])
+    shown, hidden = problems[:_FIRST_SCREEN_NOTES], problems[_FIRST_SCREEN_NOTES:]
+    names = listed(list(dict.fromkeys(note.check for note in hidden)))
+    more = [f"And {len(hidden)} more, below: {names}."] * bool(hidden)
+    return Panel(title, more if problems else [otherwise], notes=shown)
 
 
-def method(paragraphs: Iterable[tuple[str, str]], command: str = "") -> Section:
+def gains_panel(title: str, chart: Intervals) -> Panel:
+    """Who gains and who loses."""
+    doubtful = any(row.remark.text == "unclear" for row in chart.rows)
+    aside = "Unclear: it could be chance, given how many groups were compared." * doubtful
+    return Panel(title, chart=chart, aside=aside)
+
+
+def method(paragraphs: Iterable[tuple[str, str]], command: Sequence[str] = ()) -> Section:
     """The closing section."""
     return Section("Method", facts=list(paragraphs), command=command)
 
 
-def explained(metric: str, summary: str, higher_is_better: bool | None) -> str:
+def about(summary: str, higher_is_better: bool | None = None) -> str:
     """A metric's sentence."""
-    return f"{metric}: {sentence(summary)}" + " Lower is better." * (higher_is_better is False)
+    return sentence(summary.replace("`", "")) + " Lower is better." * (higher_is_better is False)
+
+
+def explained(metric: str, summary: str) -> str:
+    """A metric's sentence, after its name."""
+    return (
+        f"{metric}: {summary[:1].lower() if summary[1:2].islower() else summary[:1]}{summary[1:]}"
+    )
 
 
 def slice_name(labels: Mapping[str, object]) -> str:

@@ -7,7 +7,7 @@ from recproof.display import counted
 from recproof.report.axes import Axis
 from recproof.report.charts import Cell, Grid, Key, Plot, Trace
 from recproof.report.layout import Figure, Note, Page, Panel, Section
-from recproof.report.pages.shared import explained, method
+from recproof.report.pages.shared import about, explained, method
 from recproof.report.words import Digits, Row, period
 from recproof.tuning.tuned import Tuned
 
@@ -17,11 +17,7 @@ _SHOWN = 10
 def page(result: Tuned, record: Row) -> Page:
     search, trials, best = record["search"], result.trials, result.ranked[0]
     metric, digits = search["metric"], Digits.of(trial.value for trial in trials)
-    about = (
-        explained(metric, search["summary"], search["higher_is_better"])
-        if "summary" in search
-        else ""
-    )
+    said = explained(metric, about(search["summary"])) if "summary" in search else ""
     failures = [
         Note("warn", f"trial {place}", f"{trial.spec}: {trial.error}")
         for place, trial in enumerate(trials, 1)
@@ -42,7 +38,7 @@ def page(result: Tuned, record: Row) -> Page:
     panels = [
         Panel(
             f"The best {metric}",
-            [about],
+            [said],
             Cell(digits(best.value), f"against {digits(trials[0].value)} as given"),
         ),
         Panel("The best settings", [best.spec]),
@@ -50,7 +46,7 @@ def page(result: Tuned, record: Row) -> Page:
     ]
     rows = result.table().to_dicts()
     figures = [
-        _progress(result, rows, about),
+        _progress(result, rows, said),
         _best(result, rows, digits),
         *_settings(result, rows),
     ]
@@ -71,7 +67,7 @@ def page(result: Tuned, record: Row) -> Page:
     )
 
 
-def _progress(result: Tuned, rows: list[Row], about: str) -> Figure:
+def _progress(result: Tuned, rows: list[Row], said: str) -> Figure:
     valued = [row for row in rows if row["value"] is not None]
     places, values = [row["trial"] for row in valued], [row["value"] for row in valued]
     so_far = list(accumulate(values, max if result.search["higher_is_better"] else min))
@@ -82,7 +78,7 @@ def _progress(result: Tuned, rows: list[Row], about: str) -> Figure:
     chart = Plot(
         traces, Axis.of_counts(len(rows), "Trial"), Plot.y_for(traces, result.search["metric"])
     )
-    caption = f"{about} The first trial is the model as given.".strip()
+    caption = f"{said} The first trial is the model as given.".strip()
     return Figure("trials", "The search, trial by trial", caption, [chart], rows)
 
 

@@ -7,10 +7,18 @@ from recproof.display import counted
 from recproof.report.charts import Cell, Tone
 from recproof.report.layout import Note, Page, Panel
 from recproof.report.pages.run import SEGMENT, Run
-from recproof.report.pages.shared import changes_chart, notes_panel, reading, size_of, statuses
+from recproof.report.pages.shared import (
+    changes_chart,
+    gains_panel,
+    notes_panel,
+    reading,
+    size_of,
+    statuses,
+)
 from recproof.report.words import LIFT, Digits, Row, lift_digits, listed, period, sentence, span
 
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "unsure"}
+_SPOKEN = {"candidate": "the candidate", "current": "the current model", "champion": "the champion"}
 
 
 def first_screen(run: Run, notes: Sequence[Note]) -> Page:
@@ -24,8 +32,8 @@ def first_screen(run: Run, notes: Sequence[Note]) -> Page:
     else:
         (headline, tone), lede = _lead(run, change), list(_comparison(run, change))
     if decision:
-        checks = notes_panel("Checks", notes, "")
-        checks = replace(checks, text=[*checks.text, statuses(notes)])
+        checks = notes_panel("Checks", notes, "None found a problem.")
+        checks = replace(checks, aside=f"In all, {statuses(notes)}")
     else:
         no_gate = "No release checks were run, so this page does not say whether to ship."
         checks = notes_panel("Checks", notes, f"{no_gate} For that, use recproof check.")
@@ -57,9 +65,13 @@ def _gate_headline(decision: str, tested: list[str]) -> str:
         words = {"pass": "The checks passed.", "fail": "A check failed."}
         return words.get(decision, "The checks were not conclusive.")
     if decision == "pass":
-        return f"Ship {listed(tested, last='or')}."
-    name = f" {tested[0]}" * (len(tested) == 1)
+        return f"Ship {listed(list(map(_spoken, tested)), last='or')}."
+    name = f" {_spoken(tested[0])}" * (len(tested) == 1)
     return f"Don’t ship{name}." if decision == "fail" else f"Not enough evidence to ship{name}."
+
+
+def _spoken(label: str) -> str:
+    return _SPOKEN.get(label, label)
 
 
 def _why(decision: str, notes: Sequence[Note]) -> str:
@@ -109,7 +121,7 @@ def _comparison(run: Run, change: Row | None) -> Iterator[str]:
     segments: dict[str, list[str]] = {"good": [], "bad": []}
     for row in _segments(run, model):
         segments.get(reading(row, higher).tone, []).append(row["slice"]["segment"])
-    yield f"Overall, {model} scores {scores} {run.baseline}{doubt}."
+    yield f"Overall, {_spoken(model)} scores {scores} {_spoken(run.baseline)}{doubt}."
     whom = [
         f"{word} for {listed(names)} users"
         for word, names in (("better", segments["good"]), ("worse", segments["bad"]))
@@ -133,16 +145,16 @@ def _figures(run: Run, change: Row | None) -> Iterator[Panel]:
         best = next(iter(levels.values()))
         within = digits.between(span(best))
         note = f"95% interval {within}" if within else sentence(best["reason"] or "no interval")
-        yield Panel("The score", [run.explain(metric)], Cell(digits(best["value"]), note))
+        yield Panel("The score", [], Cell(digits(best["value"]), note), aside=run.explain(metric))
         return
     model = change["model"]
     ours, theirs = (digits(levels[name]["value"]) for name in (model, run.baseline))
-    said = f"{model} scores {ours} on {metric}, and {run.baseline} {theirs}."
-    text = [" ".join([said, *_runner_up(run, model)]), run.explain(metric)]
-    yield Panel("By how much", text, size_of(change, reading(change, higher).tone))
+    said = f"{metric} is {ours} for {model} and {theirs} for {run.baseline}."
+    text, size = [said, *_runner_up(run, model)], size_of(change, reading(change, higher).tone)
+    yield Panel("By how much", text, size, aside=run.explain(metric))
     rows = [(run.slice_label(r["slice"]), run.keys[model], r) for r in _segments(run, model)]
     if rows:
-        yield Panel("Who gains and who loses", chart=changes_chart(rows, higher, relative=True))
+        yield gains_panel("Who gains and who loses", changes_chart(rows, higher, relative=True))
 
 
 def _runner_up(run: Run, leader: str) -> Iterator[str]:
@@ -163,8 +175,8 @@ def _tested(run: Run) -> Iterator[str]:
         dates = len(protocol["cutoffs"])
         yield (
             f"{models}, trained on the past{f' at each of {dates:,} dates' * (dates > 1)} and "
-            f"judged on what {users} did next ({protocol['hits']}), from "
-            f"{period(protocol['period'])}. Other seasons may differ."
+            f"judged on what {users} did next, from "
+            f"{period(protocol['period'])}. Hits: {protocol['hits']}. Other seasons may differ."
         )
     else:
         yield f"{models}, on {users}. {protocol['description']}"
