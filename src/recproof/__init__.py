@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from recproof.version import __version__ as __version__
 
 # Names load on first use, so that `recproof --help` doesn't wait for Polars and Numba.
 _HOMES = {

@@ -6,28 +6,29 @@ from typing import Annotated
 
 import typer
 
-from recproof import __version__
 from recproof.display import printable
 from recproof.errors import InputError
+from recproof.version import __version__
 
 COULD_NOT_RUN = 2
 COMMANDS = {
     "demo": "Backtest a generated shop, end to end.",
+    "inspect": "Show how a log was read, and what looks wrong.",
     "evaluate": "Backtest models on a log.",
     "score": "Judge lists that already exist.",
-    "report": "Make one HTML file from a saved run.",
     "check": "Run the checks of a gate file, and pass or block.",
     "tune": "Search for a model's best settings.",
+    "report": "Make one HTML file from a saved run.",
     "ab": "Decide an online experiment.",
     "plan": "Size an experiment before it starts.",
     "off-policy": "Estimate a policy from logged propensities.",
     "loop": "Simulate models retrained on their own lists.",
-    "inspect": "Show how a log was read, and what looks wrong.",
     "release": "Retrain the candidate, gate it and publish it.",
     "serve": "Serve the published model over HTTP.",
     "export": "Write every user's published list to Parquet.",
-    "rollback": "Go back to an earlier version.",
     "promote": "Make the challenger the champion.",
+    "rollback": "Go back to an earlier version.",
+    "list": "List the metrics, models, checks, splits or a store's versions.",
 }
 
 
