@@ -45,7 +45,10 @@ def test_an_item_from_the_future_is_a_miss_and_is_reported():
     log = events(me="A@0 A@1 new@2")
     result = rp.evaluate(log, {"ours": lists("new", "A", cutoff=day(2))}, **WINDOWS)
     assert values(result) == {"precision@2": 0}
-    assert [finding.check for finding in result.findings] == ["outside-catalogue"]
+    assert {finding.check: finding.observed for finding in result.findings} == {
+        "outside-catalogue": 1,
+        "tiny-sample": 1,
+    }
 
 
 @pytest.mark.parametrize(

@@ -81,8 +81,10 @@ class Figures:
     def _flag(self, whole: SliceSums | None) -> str | None:
         if self.users < THIN:
             return "thin"
-        of_users = whole and self.sums.key.keys() - {"day"} and not self.sums.of_items
-        return "dominant" if whole and of_users and self.sums.n > _DOMINANT * whole.n else None
+        if whole is None or not self.sums.key.keys() - {"day"}:
+            return None
+        own, total = (one.pairs if self.sums.of_items else one.n for one in (self.sums, whole))
+        return "dominant" if own > _DOMINANT * total else None
 
     def _named(self, **models: str) -> Row:
         return {**models, "metric": self.measure.name, "slice": dict(self.sums.key)}

@@ -55,6 +55,7 @@ class SliceSums:
         moments: By metric: of each model's terms, model after model.
         wholes: By metric of whole folds: each model's figure, averaged over folds.
         of_items: Whether it takes only part of each user's truth.
+        pairs: The pairs of user and item that it is judged on, if it is of items or of everyone.
     """
 
     key: Slice
@@ -63,6 +64,7 @@ class SliceSums:
     moments: dict[str, Moments]
     wholes: dict[str, list[float | None]] = field(default_factory=dict)
     of_items: bool = False
+    pairs: int = 0
 
     def to_record(self) -> dict[str, Any]:
         moments = {
