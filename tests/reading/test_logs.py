@@ -156,7 +156,9 @@ def test_sessions_stand_in_for_users_and_nested_events_become_rows(tmp_path):
 
 def test_a_pandas_frame_needs_no_pyarrow():
     script = """
-import sys; sys.modules["pyarrow"] = None
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name == "pyarrow" else find(name, *rest)
 import pandas as pd, recproof as rp
 frame = pd.DataFrame({
     "user": [1.0, None, 2.0], "item": [7, "B", "A"], 0: pd.Categorical(list("xyz")),

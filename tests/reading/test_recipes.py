@@ -91,4 +91,4 @@ def test_an_object_can_predict_ratings():
 
     log = events(al="A@0 BB@1", bob="BB@0 A@1").with_columns(rating=5)
     result = rp.evaluate(log, {"mine": Lengths}, split=one_fold(1), metrics="mae")
-    assert values(result, "mine") == {"mae": 1}
+    assert values(result, "mine") == {"mae": 1, "prediction_coverage": 1}

@@ -86,7 +86,7 @@ def test_the_password_is_never_shown_or_saved(postgres, cli, tmp_path):
         cli("inspect", postgres.replace("word", "wrong"), "--query", "orders"),
         cli("inspect", postgres.replace("@127.0.0.1:", "@127.0.0.1:x"), "--query", "orders"),
     ]
-    assert [ran.code for ran in runs] == [0, 0, 2, 2, 2, 2]
+    assert [ran.code for ran in runs] == [0, 0, 2, 2, 2, 2], runs
     assert "s3cr" not in "".join(ran.out + ran.err for ran in runs)
     assert not any(b"s3cr" in file.read_bytes() for file in tmp_path.iterdir())
 

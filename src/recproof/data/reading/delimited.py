@@ -60,7 +60,7 @@ class _MisquotedError(InputError):
     """Another way of quoting may fit the file."""
 
 
-def read_delimited(files: list[File], headerless: bool, rows: int | None) -> Iterator[Source]:
+def read_delimited(files: list[File], by_number: bool, rows: int | None) -> Iterator[Source]:
     """Files that start alike are read together, and each of the others by its own layout."""
     with duckdb.connect(config=_SETTINGS) as database:
         database.execute("SET enable_progress_bar = false; SET streaming_buffer_size = '8MB'")
@@ -70,7 +70,7 @@ def read_delimited(files: list[File], headerless: bool, rows: int | None) -> Ite
             for layout in known:
                 if tuple(head(file, len(layout.top))) == layout.top:
                     return layout
-            layout = _layout(database, file, headerless)
+            layout = _layout(database, file, by_number)
             known.extend([layout] if layout.top else [])
             return layout
 
@@ -98,14 +98,13 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[s
     return ((reader.line_num, row) for row in reader)
 
 
-def _layout(database: Any, file: File, headerless: bool) -> _Layout:
+def _layout(database: Any, file: File, by_number: bool) -> _Layout:
     lines = head(file)
     if not "".join(lines).strip():
         raise InputError(f"{file.name} is empty. Export it again.")
     separator = _separator(database, file, lines)
     ends, rows = zip(*_records(lines, separator), strict=True)
-    start, has_header = find_header(rows)
-    has_header &= not headerless or any(map(is_usual, rows[start]))
+    start, has_header = find_header(rows, by_number)
     names = rows[start] if has_header else [""] * len(rows[start])
     if not has_header and (separator == "::" or _MOVIELENS_FILE.fullmatch(Path(file.name).name)):
         names = _MOVIELENS_COLUMNS.get(len(names), names)
@@ -193,9 +192,9 @@ def _parse(
         table.columns = names
         table, set_aside = without_furniture(table)
         kind = f"text separated by {_SEPARATORS[layout.separator]}"
-        headerless = not any(layout.names)
+        name, headerless = files[0].name, not any(layout.names)
         return Source(
-            table, "", kind=kind, headerless=headerless, set_aside=set_aside + notes, find=find
+            table, name, kind=kind, headerless=headerless, set_aside=set_aside + notes, find=find
         )
 
     last = None

@@ -16,13 +16,18 @@ _TOTAL = r"(?i)\s*(grand |sub-?)?totals?:?\s*"
 _FIGURE = r"[^\pL]*"
 
 
-def find_header(rows: Sequence[Row]) -> tuple[int, bool]:
-    """The row at which the table starts, below any title, and whether that row is a header."""
+def find_header(rows: Sequence[Row], by_number: bool = False) -> tuple[int, bool]:
+    """The row at which the table starts, below any title, and whether that row is a header.
+
+    Where the user chose columns `by_number`, only two usual names make a header.
+    """
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     usual = [sum(map(is_usual, row)) for row in rows]
     typical = sorted(filled)[len(filled) * 3 // 4]
     wide = [place for place in range(len(rows)) if 3 * filled[place] > 2 * typical]
-    named = [p for p in range(len(rows)) if usual[p] > 1 or (usual[p] and p in wide)]
+    named = [
+        p for p in range(len(rows)) if usual[p] > 1 or (usual[p] and p in wide and not by_number)
+    ]
     if named := [p for p in named if p in wide[:1] or not _holds_values(rows[p])]:
         best = max(named, key=lambda place: (usual[place], filled[place]))
         # A word such as "order" may be a cell of the first row, or of any row, of plain data.
@@ -31,7 +36,7 @@ def find_header(rows: Sequence[Row]) -> tuple[int, bool]:
     start = next(iter(wide), 0)
     if _holds_values(rows[start]) or _like_data(rows[start], rows[start + 1 :]):
         return next((p for p in range(start) if _holds_values(rows[p][:1])), start), False
-    return start, True
+    return start, not by_number
 
 
 def _holds_values(row: Row) -> bool:

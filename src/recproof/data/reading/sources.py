@@ -112,7 +112,9 @@ def _parts(typed: str, format: Format, rows: int | None) -> Iterator[Source]:
             for source in _read(alike, kind, format, part or format.sheet, rows):
                 absent = {k: pl.lit(v) for k, v in partition if k not in source.table.columns}
                 table = source.table.with_columns(**absent)
-                yield replace(source, table=table, name=alike[0].name, files=len(files))
+                yield replace(
+                    source, table=table, name=source.name or alike[0].name, files=len(files)
+                )
     except (OSError, pl.exceptions.PolarsError) as error:
         raise InputError(f"Can't read {redacted(typed)}: {scrubbed(error, typed)}") from None
 
