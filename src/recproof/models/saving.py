@@ -20,9 +20,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recproof import __version__
 from recproof.errors import InputError, ModelError, blamed_on
 from recproof.settings import Settings
+from recproof.version import __version__
 
 FORMAT_VERSION = 1
 FILE = "model.zip"

@@ -13,7 +13,9 @@ from recproof.data.train import Request, Train
 from recproof.errors import InputError, unknown
 from recproof.models.base import Losses, Range, Space
 from recproof.models.builtin.bias import Bias
-from recproof.models.factors import (
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import strengths, training_ratings
+from recproof.models.learning.factors import (
     MAX_EPOCHS,
     Factorisation,
     Factors,
@@ -21,10 +23,15 @@ from recproof.models.factors import (
     known_vectors,
     pair_products,
 )
-from recproof.models.least_squares import AFRESH, ROUGHLY, Equations, eigenbasis, rotate, solve
-from recproof.models.ranking import Links
-from recproof.models.rating_factors import RatingFactors, Ridge
-from recproof.models.signals import strengths, training_ratings
+from recproof.models.learning.least_squares import (
+    AFRESH,
+    ROUGHLY,
+    Equations,
+    eigenbasis,
+    rotate,
+    solve,
+)
+from recproof.models.learning.rating_factors import RatingFactors, Ridge
 from recproof.models.simd import padded, zeros
 from recproof.threads import single_blas_thread
 

@@ -13,8 +13,8 @@ from recproof.data.rows import Rows, sums_by
 from recproof.data.train import Request, Train
 from recproof.models.base import Model, Range, Space
 from recproof.models.builtin.popular import Chart
-from recproof.models.ranking import Links
-from recproof.models.signals import Scale, ratings, training_ratings
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import Scale, ratings, training_ratings
 
 _SWEEPS = 10
 

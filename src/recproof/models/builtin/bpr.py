@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from recproof.models.sampling import Sampled
+from recproof.models.learning.sampling import Sampled
 
 
 class Bpr(Sampled):

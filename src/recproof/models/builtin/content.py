@@ -12,13 +12,14 @@ from recproof.data.features import Vocabulary, cosines, describing, unit_rows
 from recproof.data.lists import MAX_K, Lists
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
-from recproof.models.attributes import ColumnNames, as_links, as_matrix, require_features
 from recproof.models.base import Embeddings, Model, Range, Space
-from recproof.models.factors import pair_products
 from recproof.models.guards import require_memory
-from recproof.models.neighbours import linked_scores
-from recproof.models.ranking import ItemVectors, Links, Picking, best_by_links, best_by_vectors
-from recproof.models.signals import strengths
+from recproof.models.inputs.attributes import ColumnNames, require_features
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import strengths
+from recproof.models.learning.factors import pair_products
+from recproof.models.learning.neighbours import linked_scores
+from recproof.models.ranking import ItemVectors, Picking, best_by_links, best_by_vectors
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -42,9 +43,8 @@ class Descriptions:
         return linked_scores(self._profiles(request), self.holders, items, len(self.features.rows))
 
     def similar_items(self, picking: Picking, items: Codes) -> Lists:
-        return best_by_links(
-            picking, as_links(as_matrix(self.features, len(self.feature_keys))[items]), self.holders
-        )
+        described = self.features.matrix(len(self.feature_keys))[items]
+        return best_by_links(picking, Links.from_matrix(described), self.holders)
 
     def _profiles(self, request: Request) -> Links:
         nothing = Rows.empty(len(request))
@@ -71,7 +71,7 @@ class Directions:
         return Embeddings(self.vectors, self._profiles(train.request(train.user_ids, 1)))
 
     def _profiles(self, request: Request) -> Floats:
-        return np.asarray(as_matrix(_shares(request), len(self.vectors)) @ self.vectors)
+        return np.asarray(_shares(request).matrix(len(self.vectors)) @ self.vectors)
 
 
 class Content(Model):
@@ -104,7 +104,9 @@ class Content(Model):
             return Directions(dense, ItemVectors.of(dense))
         keys = np.arange(vocabulary.width, dtype=np.uint64)
         terms = min(self.terms, vocabulary.width)
-        return Descriptions(as_links(vectors), as_links(vectors.T.tocsr()), keys, terms)
+        return Descriptions(
+            Links.from_matrix(vectors), Links.from_matrix(vectors.T.tocsr()), keys, terms
+        )
 
 
 def _column_weights(features: "csr_matrix", vocabulary: Vocabulary, train: Train) -> Floats:

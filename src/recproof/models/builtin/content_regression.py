@@ -7,9 +7,9 @@ from pydantic import Field
 
 from recproof.data.features import describing
 from recproof.data.train import Train
-from recproof.models.attributes import require_features, shared_features
 from recproof.models.builtin.fm import Fm
-from recproof.models.machine import Machine
+from recproof.models.inputs.attributes import require_features, shared_features
+from recproof.models.learning.machine import Machine
 
 
 class ContentRegression(Fm):

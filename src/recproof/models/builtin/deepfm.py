@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from recproof.data.train import Train
-from recproof.models.attributes import shared_features
+from recproof.models.inputs.attributes import shared_features
 from recproof.models.neural.towers import Towers, TwoSided
 
 

@@ -13,9 +13,10 @@ from recproof.data.train import Request, Train
 from recproof.errors import ModelError
 from recproof.models.base import Model, Range, Space
 from recproof.models.guards import require_memory
-from recproof.models.inverse import invert
-from recproof.models.ranking import Links, Picking, best_by_rows
-from recproof.models.signals import strengths
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import strengths
+from recproof.models.learning.inverse import invert
+from recproof.models.ranking import Picking, best_by_rows
 from recproof.threads import in_blocks, kernel
 
 

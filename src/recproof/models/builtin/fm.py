@@ -7,14 +7,14 @@ from pydantic import Field
 
 from recproof.data.features import Vocabulary
 from recproof.data.train import Train
-from recproof.models.attributes import shared_features
 from recproof.models.base import Losses, Range, Space
-from recproof.models.factors import MAX_EPOCHS, Factorisation
-from recproof.models.gibbs import Chain, Side
 from recproof.models.guards import require_memory
-from recproof.models.machine import Machine, RatingMachine, Stretch
-from recproof.models.ranking import Links
-from recproof.models.signals import Scale, strengths, training_ratings
+from recproof.models.inputs.attributes import shared_features
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import Scale, strengths, training_ratings
+from recproof.models.learning.factors import MAX_EPOCHS, Factorisation
+from recproof.models.learning.gibbs import Chain, Side
+from recproof.models.learning.machine import Machine, RatingMachine, Stretch
 from recproof.models.simd import padded
 from recproof.threads import single_blas_thread
 

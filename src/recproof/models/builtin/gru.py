@@ -10,9 +10,9 @@ from recproof.arrays import Array, Floats
 from recproof.data.train import Request, Train
 from recproof.errors import ModelError
 from recproof.models.base import Range, Space
-from recproof.models.factors import Factors
+from recproof.models.inputs.sequences import latest, require_order
+from recproof.models.learning.factors import Factors
 from recproof.models.neural.settings import Neural
-from recproof.models.sequences import latest, require_order
 from recproof.models.simd import padded
 from recproof.threads import in_blocks, kernel
 

@@ -5,8 +5,8 @@ from typing import ClassVar
 from pydantic import Field
 
 from recproof.models.base import Range, Space
-from recproof.models.factors import MAX_EPOCHS
-from recproof.models.sampling import Sampled
+from recproof.models.learning.factors import MAX_EPOCHS
+from recproof.models.learning.sampling import Sampled
 
 
 class LogisticMf(Sampled):

@@ -10,8 +10,9 @@ from recproof.data.lists import Lists
 from recproof.data.rows import Rows, sums_by
 from recproof.data.train import Request, Train
 from recproof.models.base import Model, Range, Space
-from recproof.models.ranking import Links, Picking, best_by_links
-from recproof.models.sequences import event_weights, latest, require_order, sessions_of
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.sequences import event_weights, latest, require_order, sessions_of
+from recproof.models.ranking import Picking, best_by_links
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,9 @@ from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
 from recproof.models.base import Losses, Range, Space
 from recproof.models.builtin.bias import Bias, Biases
-from recproof.models.factors import (
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import Scale, ratings, training_ratings
+from recproof.models.learning.factors import (
     MAX_EPOCHS,
     MAX_FACTORS,
     Factorisation,
@@ -20,8 +22,6 @@ from recproof.models.factors import (
     known_vectors,
     pair_products,
 )
-from recproof.models.ranking import Links
-from recproof.models.signals import Scale, ratings, training_ratings
 from recproof.models.simd import LANE, lanes, zeros
 from recproof.threads import in_blocks, kernel
 

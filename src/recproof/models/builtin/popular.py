@@ -10,8 +10,8 @@ from recproof.data.lists import Lists
 from recproof.data.rows import sums_by
 from recproof.data.train import Request, Train
 from recproof.models.base import Model
+from recproof.models.inputs.signals import is_weighted, strengths
 from recproof.models.ranking import extend
-from recproof.models.signals import is_weighted, strengths
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,8 @@ from recproof.data.train import Request, Train
 from recproof.errors import InputError, unknown
 from recproof.models.base import Model
 from recproof.models.builtin.popular import Popular
-from recproof.models.ranking import Links, Picking, best_by_links
+from recproof.models.inputs.links import Links
+from recproof.models.ranking import Picking, best_by_links
 
 _USUAL = re.compile("categor|genre|department|aisle", re.IGNORECASE)
 

@@ -11,8 +11,9 @@ from recproof.data.lists import MAX_K, Lists
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
 from recproof.models.base import Model, Range, Space
-from recproof.models.ranking import Links, Picking, best_by_links
-from recproof.models.sequences import latest, require_order, sessions_of, steps_back
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.sequences import latest, require_order, sessions_of, steps_back
+from recproof.models.ranking import Picking, best_by_links
 
 
 @dataclass(frozen=True, eq=False)

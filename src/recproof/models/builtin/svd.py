@@ -9,10 +9,10 @@ from recproof.arrays import Array
 from recproof.data.train import Train
 from recproof.models.base import Losses, Range, Space
 from recproof.models.builtin.bias import Bias, Biases
-from recproof.models.factors import MAX_EPOCHS, Factorisation, drawn
-from recproof.models.ranking import Links
-from recproof.models.rating_factors import RatingFactors, Ridge
-from recproof.models.signals import Scale, training_ratings
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import Scale, training_ratings
+from recproof.models.learning.factors import MAX_EPOCHS, Factorisation, drawn
+from recproof.models.learning.rating_factors import RatingFactors, Ridge
 from recproof.models.simd import LANE, lanes
 from recproof.threads import kernel
 

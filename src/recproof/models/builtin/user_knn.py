@@ -11,9 +11,10 @@ from recproof.data.ids import id_keys
 from recproof.data.lists import Lists
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
-from recproof.models.neighbours import Knn, linked_scores, unit_rows, votes
-from recproof.models.ranking import Links, Picking, best_by_links
-from recproof.models.signals import Scale, centred, ratings, row_means, training_ratings
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import Scale, centred, ratings, row_means, training_ratings
+from recproof.models.learning.neighbours import Knn, linked_scores, unit_rows, votes
+from recproof.models.ranking import Picking, best_by_links
 
 
 @dataclass(frozen=True, eq=False)

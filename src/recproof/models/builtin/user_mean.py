@@ -10,7 +10,7 @@ from recproof.data.lists import Lists
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
 from recproof.models.base import Model
-from recproof.models.signals import Scale, ratings, row_means, training_ratings
+from recproof.models.inputs.signals import Scale, ratings, row_means, training_ratings
 
 
 @dataclass(frozen=True, eq=False)

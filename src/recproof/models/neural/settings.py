@@ -7,8 +7,8 @@ from pydantic import Field
 from recproof.data.train import Train
 from recproof.errors import import_extra
 from recproof.models.base import Model, Range, Space
-from recproof.models.factors import MAX_EPOCHS
 from recproof.models.guards import require_memory
+from recproof.models.learning.factors import MAX_EPOCHS
 
 _BYTES_PER_WEIGHT = 32  # itself, its gradient, Adam's two averages, the best copy, and batches
 

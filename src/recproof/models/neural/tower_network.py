@@ -9,11 +9,11 @@ from torch.nn import functional
 from recproof.arrays import Floats, Ints
 from recproof.data.features import Vocabulary
 from recproof.data.train import Train
-from recproof.models.attributes import as_links, as_matrix
 from recproof.models.base import Losses
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import held_out, strengths
 from recproof.models.neural.towers import FIRST, SECOND, Towers, TwoSided, user_features
 from recproof.models.neural.training import Network, train_network
-from recproof.models.signals import held_out, strengths
 
 _HIDDEN_SHARE = 0.4
 _ID_DROPOUT = 0.3
@@ -77,7 +77,7 @@ class TowerNetwork(Network):
         pairs = strengths(train.history)
         held = held_out(train, pairs, model.validation)
         held &= not held.all()
-        self.known, self.held = (as_matrix(pairs.where(side), self.width) for side in (~held, held))
+        self.known, self.held = (pairs.where(side).matrix(self.width) for side in (~held, held))
         self.training_sizes, self.validation_sizes = (
             np.diff(self.known.indptr),
             np.diff(self.held.indptr),
@@ -99,7 +99,7 @@ class TowerNetwork(Network):
         self.second, self.output = nn.Linear(FIRST, SECOND), nn.Linear(SECOND, 1, bias=False)
 
     def forward(self, rows: Ints, random: np.random.Generator) -> Tensor:
-        given, wanted = as_links(self.known[rows]), as_links(self.held[rows])
+        given, wanted = Links.from_matrix(self.known[rows]), Links.from_matrix(self.held[rows])
         if self.training:
             hidden = random.random(len(given.weights)) < _HIDDEN_SHARE
             hidden[random.integers(len(hidden))] = True

@@ -12,11 +12,12 @@ from recproof.data.features import Vocabulary, unit_rows
 from recproof.data.lists import MAX_K, Lists
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
-from recproof.models.attributes import as_matrix, user_table
 from recproof.models.base import Embeddings, Losses
+from recproof.models.inputs.attributes import user_table
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import strengths
 from recproof.models.neural.settings import Neural
-from recproof.models.ranking import ItemVectors, Links, Picking, best_by_vectors
-from recproof.models.signals import strengths
+from recproof.models.ranking import ItemVectors, Picking, best_by_vectors
 from recproof.threads import in_blocks, kernel
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def user_features(chosen: Links, width: int, attributes: "csr_matrix") -> "csr_m
     """A user is their items and their attributes. Having no id, a new one needs no refit."""
     from scipy.sparse import hstack
 
-    return hstack([unit_rows(as_matrix(chosen, width)), attributes], format="csr")
+    return hstack([unit_rows(chosen.matrix(width)), attributes], format="csr")
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,8 @@ from recproof.data.lists import Lists
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
 from recproof.models.base import Recommender
-from recproof.models.ranking import Links, Picking, best_by_links
+from recproof.models.inputs.links import Links
+from recproof.models.ranking import Picking, best_by_links
 from recproof.models.wrappers.base import Candidates, Depth, Parts, Wrapper, in_batches
 
 

@@ -13,7 +13,7 @@ from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
 from recproof.errors import InputError
 from recproof.models.base import Embedded, Range, Recommender, Space
-from recproof.models.ranking import Links
+from recproof.models.inputs.links import Links
 from recproof.models.wrappers.base import (
     Candidates,
     Depth,

@@ -6,8 +6,8 @@ import pytest
 
 import recproof as rp
 from recproof.models.specs import as_model
-from tests.families.measures import next_item_hit_rate, window
 from tests.helpers import events
+from tests.models.measures import next_item_hit_rate, window
 
 
 def following(model, log, item):

@@ -14,8 +14,9 @@ from recproof.data.train import Request, Train
 from recproof.errors import InputError
 from recproof.models.base import Embeddings, Losses, Model
 from recproof.models.guards import require_memory
-from recproof.models.ranking import ItemVectors, Links, Picking, best_by_vectors
-from recproof.models.signals import held_out
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import held_out
+from recproof.models.ranking import ItemVectors, Picking, best_by_vectors
 from recproof.models.simd import LANE, zeros
 from recproof.threads import kernel
 

@@ -4,8 +4,8 @@ import pytest
 
 import recproof as rp
 from recproof.models.specs import as_model
-from tests.families.measures import assert_best, every_score, new_item_recall, window
 from tests.helpers import day, events
+from tests.models.measures import assert_best, every_score, new_item_recall, window
 
 LOG = events(a="A@0 B@1", b="C@0")
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from recproof.arrays import Array, Floats
-from recproof.models.ranking import Links
+from recproof.models.inputs.links import Links
 from recproof.models.simd import LANE, four_dots, lanes, prefetch, zeros
 from recproof.threads import in_blocks, inlined, kernel
 

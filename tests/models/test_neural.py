@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import recproof as rp
-from recproof.models.attributes import shared_features
 from recproof.models.base import Losses
+from recproof.models.inputs.attributes import shared_features
 from recproof.models.specs import as_model
-from tests.families.measures import (
+from tests.models.measures import (
     assert_best,
     every_score,
     new_item_recall,
@@ -60,7 +60,7 @@ def test_the_hidden_state_is_pytorchs_and_moves_with_each_event(torch, purchases
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_the_fitted_towers_score_as_the_network_does(shared, torch, shop):
-    from recproof.models.attributes import as_links
+    from recproof.models.inputs.links import Links
     from recproof.models.neural.tower_network import TowerNetwork
     from recproof.models.neural.towers import user_features
 
@@ -71,7 +71,7 @@ def test_the_fitted_towers_score_as_the_network_does(shared, torch, shop):
     torch.manual_seed(0)
     for weights in network.parameters():
         weights.normal_(0, 0.3)
-    users = user_features(as_links(network.known), network.width, network.people)
+    users = user_features(Links.from_matrix(network.known), network.width, network.people)
     everything = np.tile(np.arange(network.width), (users.shape[0], 1))
     shallow, whole = network.scores(users, network.things, np.arange(len(everything)), everything)
     assert (whole - shallow).std() > 0.1

@@ -1,4 +1,4 @@
-"""The kernels behind `ranking`. A picker's last arguments are those from `Picking.block`."""
+"""The kernels behind `picking`. A kernel's last arguments are those from `Picking.block`."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from recproof.arrays import Array
 from recproof.data.lists import EMPTY
-from recproof.models import heap
+from recproof.models.ranking import heap
 from recproof.models.simd import LANE, four_dots
 from recproof.threads import inlined, kernel
 

@@ -14,9 +14,15 @@ from recproof.arrays import Array, Codes, Floats, Keys
 from recproof.data.ids import id_keys, pair_key
 from recproof.data.train import Request, Train
 from recproof.models.base import Losses, Range, Space
-from recproof.models.factors import MAX_EPOCHS, Factorisation, Factors, drawn, known_vectors
-from recproof.models.ranking import Links
-from recproof.models.signals import strengths
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import strengths
+from recproof.models.learning.factors import (
+    MAX_EPOCHS,
+    Factorisation,
+    Factors,
+    drawn,
+    known_vectors,
+)
 from recproof.models.simd import LANE, lanes, padded, prefetch, zeros
 from recproof.threads import inlined, kernel
 

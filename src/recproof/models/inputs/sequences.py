@@ -9,7 +9,7 @@ from recproof.data.history import History
 from recproof.data.rows import Rows
 from recproof.data.train import Train
 from recproof.errors import ModelError
-from recproof.models.signals import WEIGHT, is_weighted
+from recproof.models.inputs.signals import WEIGHT, is_weighted
 
 
 def require_order(train: Train, model: str) -> None:

@@ -10,10 +10,10 @@ from recproof.data.rows import Rows
 from recproof.data.train import Request
 from recproof.models.base import Losses
 from recproof.models.builtin.bias import Biases
-from recproof.models.factors import Factors, known_vectors, pair_products
-from recproof.models.least_squares import AFRESH, Equations, solve
-from recproof.models.ranking import Links
-from recproof.models.signals import ratings
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import ratings
+from recproof.models.learning.factors import Factors, known_vectors, pair_products
+from recproof.models.learning.least_squares import AFRESH, Equations, solve
 from recproof.models.simd import padded, zeros
 
 

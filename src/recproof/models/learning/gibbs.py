@@ -15,7 +15,7 @@ import polars as pl
 
 from recproof.arrays import Array, Floats, Ints
 from recproof.data.features import Vocabulary
-from recproof.models.ranking import Links
+from recproof.models.inputs.links import Links
 from recproof.threads import in_blocks, kernel
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from scipy.sparse import csr_matrix
 import recproof as rp
 from recproof.data.features import Vocabulary
 from recproof.data.rows import Rows
-from recproof.models.gibbs import Chain, Side
-from recproof.models.machine import Stretch
-from recproof.models.ranking import Links
+from recproof.models.inputs.links import Links
+from recproof.models.learning.gibbs import Chain, Side
+from recproof.models.learning.machine import Stretch
 
 
 def second_order(features, parameters):

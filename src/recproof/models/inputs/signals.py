@@ -10,7 +10,7 @@ from recproof.data.history import History
 from recproof.data.ids import id_keys, pair_keys
 from recproof.data.train import Train
 from recproof.errors import InputError
-from recproof.models.ranking import Links
+from recproof.models.inputs.links import Links
 
 WEIGHT = "weight"
 

@@ -11,11 +11,11 @@ from recproof.data.features import Vocabulary
 from recproof.data.history import History
 from recproof.data.rows import Rows
 from recproof.data.train import Request
-from recproof.models.attributes import as_matrix, user_table
-from recproof.models.factors import Factors, pair_products
-from recproof.models.gibbs import Chain, background_of, fold, moments
-from recproof.models.ranking import Links
-from recproof.models.signals import Scale, ratings, strengths
+from recproof.models.inputs.attributes import user_table
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import Scale, ratings, strengths
+from recproof.models.learning.factors import Factors, pair_products
+from recproof.models.learning.gibbs import Chain, background_of, fold, moments
 from recproof.models.simd import zeros
 from recproof.threads import in_blocks, single_blas_thread
 
@@ -67,7 +67,7 @@ class Stretch:
         sums = moments(events, self.items, unseen, self.background)
         gram, pull = sums[:, :-1, :-1], sums[:, :-1, -1:]
         factors = np.arange(1, len(self.prior))
-        gram[:, factors, factors] += as_matrix(Links.of(events.rows), len(self.items)) @ self.doubts
+        gram[:, factors, factors] += Links.of(events.rows).matrix(len(self.items)) @ self.doubts
         # The id's factors also move the offset, through their products with the attributes'.
         effect = np.tile(np.eye(len(self.prior)), (len(known), 1, 1))
         effect[:, 0, 1:] = known[:, 1:, 0]

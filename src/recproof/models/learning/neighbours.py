@@ -10,11 +10,11 @@ from recproof.data.history import History
 from recproof.data.lists import MAX_K
 from recproof.data.rows import Rows
 from recproof.data.train import Train
-from recproof.models import heap
 from recproof.models.base import Model, Range, Space
 from recproof.models.guards import require_memory
-from recproof.models.ranking import Links
-from recproof.models.signals import centred, ratings, strengths, training_ratings
+from recproof.models.inputs.links import Links
+from recproof.models.inputs.signals import centred, ratings, strengths, training_ratings
+from recproof.models.ranking import heap
 from recproof.threads import in_blocks, inlined, kernel
 
 _BYTES_PER_NEIGHBOUR = 30

@@ -1,20 +1,14 @@
 """What the models that read attributes have in common."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-import numpy as np
 import polars as pl
 from pydantic import BeforeValidator
 
 from recproof.data.features import Vocabulary
 from recproof.data.log import DATES, RELEASED
-from recproof.data.rows import Rows
 from recproof.data.train import Request
 from recproof.errors import ModelError
-from recproof.models.ranking import Links
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_matrix
 
 
 def _split(value: Any) -> Any:
@@ -50,14 +44,3 @@ def shared_features(table: pl.DataFrame | None) -> Vocabulary:
     unusable = set(DATES) - {RELEASED}
     names = [] if table is None else [name for name in table.columns if name not in unusable]
     return Vocabulary.learn(table, names, at_least=3)
-
-
-def as_matrix(links: Links, width: int) -> "csr_matrix":
-    from scipy.sparse import csr_matrix
-
-    parts = links.weights, links.rows.values, links.rows.starts
-    return csr_matrix(parts, shape=(len(links.rows), width))
-
-
-def as_links(matrix: "csr_matrix") -> Links:
-    return Links.of(Rows(matrix.indptr.astype(np.int64), matrix.indices), matrix.data)

@@ -1,4 +1,4 @@
-"""From scores to lists. Exclusions, the cut at k, ties and filling happen here, for every model."""
+"""The best k items for each row, for each form that a model's scores can take."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,7 +11,8 @@ from recproof.data.lists import EMPTY, Lists
 from recproof.data.rows import Rows
 from recproof.data.train import Request
 from recproof.errors import ModelError
-from recproof.models import pickers
+from recproof.models.inputs.links import Links
+from recproof.models.ranking import kernels
 from recproof.models.simd import LANE, lanes, padded
 from recproof.threads import in_blocks
 
@@ -48,41 +49,6 @@ class Picking:
 
 
 @dataclass(frozen=True, eq=False)
-class Links:
-    """A sparse matrix: `rows` with one float32 weight per value."""
-
-    rows: Rows
-    weights: Floats
-
-    @classmethod
-    def of(cls, rows: Rows, weights: Array | None = None) -> Self:
-        cells = np.ones(len(rows.values), np.float32) if weights is None else weights
-        return cls(rows, cells.astype(np.float32, copy=False))
-
-    @classmethod
-    def from_lists(cls, lists: Lists) -> Self:
-        assert lists.scores is not None
-        used = lists.items >= 0
-        return cls.of(Rows.of_lengths(used.sum(axis=1), lists.items[used]), lists.scores[used])
-
-    @property
-    def parts(self) -> tuple[Array, Array, Array]:
-        """Starts, values and weights, as kernels take them."""
-        return self.rows.starts, self.rows.values, self.weights
-
-    def weighted(self, weights: Array) -> Self:
-        """The same links with other weights."""
-        return self.of(self.rows, weights)
-
-    def where(self, keep: Bools) -> Self:
-        return type(self)(self.rows.where(keep), self.weights[keep])
-
-    def transposed(self, width: int) -> Self:
-        weights = Rows.group(self.rows.values, width, self.weights.view(np.int32)).values
-        return type(self)(self.rows.transposed(width), weights.view(np.float32))
-
-
-@dataclass(frozen=True, eq=False)
 class ItemVectors:
     """Item vectors, longest first, so that a search can stop once no later one could win."""
 
@@ -113,7 +79,7 @@ def best_by_scores(request: Request, score: Callable[[Request], Array]) -> Lists
             )
         if np.isnan(scores).any():
             raise ModelError("Some scores are NaN. Use -inf for an item that has no score.")
-        pickers.by_scores(scores, *picking.block(lists, start, stop))
+        kernels.by_scores(scores, *picking.block(lists, start, stop))
     return lists
 
 
@@ -121,7 +87,7 @@ def best_by_rows(picking: Picking, links: Links, matrix: Floats) -> Lists:
     """Lists by the product `links @ matrix`. A row with no links gets an empty list."""
     lists = picking.blank()
     in_blocks(
-        lambda start, stop: pickers.by_sums(
+        lambda start, stop: kernels.by_sums(
             links.rows.starts[start : stop + 1], links.rows.values, links.weights,
             matrix, np.empty(matrix.shape[1], np.float32), *picking.block(lists, start, stop),
         ),
@@ -135,7 +101,7 @@ def best_by_vectors(picking: Picking, users: Array, items: ItemVectors) -> Lists
     lists = picking.blank()
     users = padded(users) if users.shape[1] % LANE else np.ascontiguousarray(users, np.float32)
     in_blocks(
-        lambda start, stop: pickers.by_products(
+        lambda start, stop: kernels.by_products(
             users[start:stop], items.items, items.vectors, items.norms, lanes(users),
             *picking.block(lists, start, stop),
         ),
@@ -154,7 +120,7 @@ def best_by_links(
     lists, width = picking.blank(), len(picking.item_keys)
     scales = np.empty(0) if scale is None else scale
     in_blocks(
-        lambda start, stop: pickers.by_linked(
+        lambda start, stop: kernels.by_linked(
             first.rows.starts[start : stop + 1], first.rows.values, first.weights,
             second.rows.starts, second.rows.values, second.weights, scales,
             np.zeros(width), np.zeros(width, np.bool_), np.empty(width, np.uint32), np.empty(width),
@@ -170,7 +136,7 @@ def extend(lists: Lists, request: Request, order: Codes) -> Lists:
     failed = np.zeros(len(request), np.bool_) if lists.failed is None else lists.failed
     items, excluded = lists.items.copy(), request.excluded
     stamps = _stamps(len(request.train.item_ids), request.blocked)
-    pickers.extend(items, order, failed, excluded.starts, excluded.values, stamps)
+    kernels.extend(items, order, failed, excluded.starts, excluded.values, stamps)
     return replace(lists, items=items)
 
 

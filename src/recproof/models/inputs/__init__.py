@@ -1,0 +1,1 @@
+"""What models read from a window: pairs and their strength, sequences, and attributes."""
