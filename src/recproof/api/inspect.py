@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from recproof.api.evaluate import settle
-from recproof.api.runs import Folder, save, without_user_data
+from recproof.api.runs import Folder, save
 from recproof.data.reading.events import read_log
 from recproof.data.splits import Split
 from recproof.inspection.inspection import Inspection
@@ -27,5 +27,5 @@ def inspect(
         check_writable(Path(out))
     inspection = Inspection.of(log, read_log(log, reading), split, rules)
     if out is not None:
-        save(inspection if rules.user_data else without_user_data(inspection), out)
+        save(inspection if rules.user_data else inspection.without_user_data(), out)
     return inspection

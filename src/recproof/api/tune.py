@@ -5,7 +5,7 @@ from typing import Any
 
 from recproof.api.evaluate import make_plan
 from recproof.api.progress import progress_bar
-from recproof.api.runs import Folder
+from recproof.api.runs import Folder, save
 from recproof.data.splits import Split
 from recproof.metrics import Metric, choose
 from recproof.models.specs import as_model
@@ -44,4 +44,7 @@ def tune(
         check_writable(folder)
     plan = make_plan(log, {"tuned": as_model(model)}, split, settings | {"baseline": "tuned"})
     with progress_bar(options.trials, progress) as advance:
-        return search(plan, "tuned", asked, options, folder, advance)
+        tuned = search(plan, "tuned", asked, options, folder, advance)
+    if folder:
+        save(tuned, folder)
+    return tuned

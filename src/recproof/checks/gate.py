@@ -107,6 +107,8 @@ def decide(findings: Sequence[Finding]) -> str:
 class Gate(Result):
     """A result whose `findings` are those of its checks, with the `decision` that follows."""
 
+    kind = "gate"
+
     @property
     def passed(self) -> bool:
         """Whether nothing blocks."""

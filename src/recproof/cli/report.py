@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from recproof.api.runs import REPORT, load, report, without_user_data
+from recproof.api.runs import REPORT, load
 from recproof.display import printable
 from recproof.errors import InputError
-from recproof.store.export import write_text
 
 
 def command(
@@ -25,12 +24,9 @@ def command(
     Example: `recproof report run --no-user-data --out to-forward.html`
     """
     out = out or run_dir / REPORT
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--out names the page, so it must end in .html: {out}")
     result = load(run_dir)
     try:
-        page = report(result if user_data else without_user_data(result))
+        result.report(out, user_data)
     except (KeyError, IndexError) as error:
         raise InputError(f"The run in {run_dir} is damaged: {error!r}") from error
-    write_text(out, page)
     typer.echo(printable(str(out)))

@@ -45,4 +45,4 @@ def command(
     given["metric"] = metric or given.get("metric") or choose(metrics)[0].name
     with redirect_stdout(sys.stderr):
         tuned = recproof.tune(model=models.get(model, model), out=out, progress=True, **given)
-    show(tuned, as_json)
+    show(tuned, as_json, out)

@@ -2,24 +2,21 @@
 
 import copy
 import math
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import polars as pl
 
 from recproof.display import MISSING, Summary, counted, number, tally
 from recproof.finding import Finding
-from recproof.store.runs import save_run
+from recproof.store.saved import Record, Saved, Tables
 
 
 @dataclass(eq=False, repr=False)
-class Recorded:
+class Recorded(Saved):
     """A result that is plain data: a `record` ready for JSON, and perhaps some `tables`."""
 
-    kind: ClassVar[str]
     record: dict[str, Any]
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
 
@@ -52,9 +49,16 @@ class Recorded:
         """Everything that the summary and the report show, ready for JSON."""
         return copy.deepcopy(self.record)
 
-    def save(self, folder: str | os.PathLike[str], pages: Mapping[str, str] | None = None) -> None:
-        """Save the run, and any `pages` by file name. `recproof.load` opens it again."""
-        save_run(Path(folder), self.record, self.tables, pages or {})
+    def to_saved(self) -> tuple[Record, Tables]:
+        return self.record, self.tables
+
+    @classmethod
+    def from_saved(cls, record: Record, tables: Tables) -> Self:
+        return cls(record, tables)
+
+    def without_user_data(self) -> Self:
+        findings = [one | {"examples": []} for one in self.record["findings"]]
+        return type(self)(self.record | {"findings": findings})
 
     def __repr__(self) -> str:
         return self.summary().text()

@@ -1,10 +1,8 @@
 """The result of `recproof.inspect`, and its words."""
 
 import html
-import os
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from recproof.data.log import Log
@@ -17,11 +15,11 @@ from recproof.finding import Finding
 from recproof.inspection import figures
 from recproof.inspection.doubts import doubts_about
 from recproof.inspection.starter import starter
-from recproof.store.runs import save_run
+from recproof.store.saved import Record, Saved, Tables
 
 
 @dataclass(frozen=True, repr=False)
-class Inspection:
+class Inspection(Saved):
     """Plain data about a log.
 
     Attributes:
@@ -33,6 +31,8 @@ class Inspection:
         findings: What looks wrong.
         toml: A starter `recproof.toml`.
     """
+
+    kind = "inspect"
 
     input: dict[str, Any]
     columns: list[dict[str, Any]]
@@ -70,23 +70,14 @@ class Inspection:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as `--json` prints it."""
-        return {"kind": "inspect", **asdict(self)}
+        return {"kind": self.kind, **asdict(self)}
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
-        """From what `to_dict` gave."""
-        values = {name: value for name, value in record.items() if name != "kind"}
-        return cls(**values | {"findings": [Finding(**one) for one in record["findings"]]})
+    def from_saved(cls, record: Record, tables: Tables) -> Self:
+        return cls(**record | {"findings": [Finding(**one) for one in record["findings"]]})
 
-    def save(self, folder: str | os.PathLike[str], pages: Mapping[str, str] | None = None) -> None:
-        """Save the inspection, and any `pages` by file name. `recproof.load` opens it again."""
-        save_run(Path(folder), self.to_dict(), {}, pages or {})
-
-    def plot(self, name: str = "daily") -> Any:
-        """One of the report's figures, such as `long-tail`. It has `save(path)`."""
-        from recproof.report.plots import plot
-
-        return plot(self, name)
+    def without_user_data(self) -> Self:
+        return replace(self, findings=[replace(one, examples=[]) for one in self.findings])
 
     def summary(self) -> Summary:
         """The paragraphs and tables, without the starter file."""

@@ -12,11 +12,11 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from recproof import __version__
 from recproof.display import printable
 from recproof.report.charts import Cell, Chart, Tone
 from recproof.report.words import Row
 from recproof.store.export import Target, as_csv, export
+from recproof.version import __version__
 
 
 @dataclass(frozen=True, repr=False)

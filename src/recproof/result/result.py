@@ -1,13 +1,12 @@
 """The Result of an evaluation."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from itertools import combinations
 from math import prod
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import polars as pl
 
@@ -21,15 +20,16 @@ from recproof.result.sums import Measure, SliceSums, summarise_by
 from recproof.result.verdict import Verdict, decide
 from recproof.result.weak_spots import WeakSpots, hardest_users, search
 from recproof.store.export import export
-from recproof.store.runs import load_run, save_run
+from recproof.store.saved import Record, Saved, Tables
 
 _MEASURES = ("measures", "filling", "repeats")
+_ANONYMOUS_TABLES = ("losses", "drift", "divisive_items")
 _SEARCHED_GROUPS = 1_000
 By = str | Sequence[str] | None
 
 
 @dataclass(eq=False, repr=False)
-class Result:
+class Result(Saved):
     """What a run found. It is plain data, from which slices and intervals are worked out.
 
     Attributes:
@@ -49,6 +49,8 @@ class Result:
         repeats: Recall on repeats and on discoveries, where repeats are allowed.
         charts: `curves` and `confusion`, for the metrics that keep them.
     """
+
+    kind: ClassVar[str] = "backtest"
 
     protocol: dict[str, Any]
     input: dict[str, Any]
@@ -193,36 +195,36 @@ class Result:
             "decision": self.decision,
         }
 
-    def plot(self, name: str = "leaderboard", metric: str | None = None) -> Any:
-        """One of the report's figures, such as `daily` or `segment`. It has `save(path)`."""
-        from recproof.report.plots import plot
-
-        return plot(self, name, metric)
-
     def export(self, path: str | os.PathLike[str], by: By = None) -> None:
         """Write `table(by)` as CSV or Markdown, by the path's ending."""
         export(self.table(by), path)
 
-    def save(self, folder: str | os.PathLike[str], pages: Mapping[str, str] | None = None) -> None:
-        """Save the run, and any `pages` by file name. `recproof.load` opens it again."""
+    def to_saved(self) -> tuple[Record, Tables]:
         record = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "tables"}
         for name in (*_MEASURES, "findings"):
             record[name] = [asdict(one) for one in record[name]]
         record["slices"] = [sums.to_record() for sums in self.slices]
-        save_run(Path(folder), record, self.tables, pages or {})
+        return record, self.tables
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str]) -> Self:
-        """Open a saved run."""
-        record, tables = load_run(Path(folder))
-        try:
-            for name in _MEASURES:
-                record[name] = [Measure(**one) for one in record[name]]
-            record["findings"] = [Finding(**one) for one in record["findings"]]
-            record["slices"] = [SliceSums.from_record(one) for one in record["slices"]]
-            return cls(**record, tables=tables)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"The run in {folder} is damaged: {error!r}") from error
+    def from_saved(cls, record: Record, tables: Tables) -> Self:
+        for name in _MEASURES:
+            record[name] = [Measure(**one) for one in record[name]]
+        record["findings"] = [Finding(**one) for one in record["findings"]]
+        record["slices"] = [SliceSums.from_record(one) for one in record["slices"]]
+        return cls(**record, tables=tables)
+
+    def without_user_data(self) -> Self:
+        self.to_dict()  # keeps the weak spots, which are found from the users' sums
+        spots = [spot for spot in self.charts["weak_spots"] if "user" not in spot["slice"]]
+        return replace(
+            self,
+            findings=[replace(finding, examples=[]) for finding in self.findings],
+            tables={name: one for name, one in self.tables.items() if name in _ANONYMOUS_TABLES},
+            slices=[sums for sums in self.slices if "user" not in sums.key],
+            by=[by for by in self.by if "user" not in by.split("+")],
+            charts=self.charts | {"weak_spots": spots},
+        )
 
     def __repr__(self) -> str:
         return summary.as_text(self._record())

@@ -1,7 +1,5 @@
 """The outcome of a search."""
 
-import os
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +8,8 @@ import polars as pl
 
 from recproof.display import Table, counted, labelled, number
 from recproof.errors import InputError
-from recproof.store.runs import RECORD, load_run, save_run
+from recproof.store.runs import RECORD, load_run
+from recproof.store.saved import Record, Saved, Tables
 
 _SHOWN = 10
 
@@ -27,13 +26,15 @@ class Trial:
 
 
 @dataclass(eq=False, repr=False)
-class Tuned:
+class Tuned(Saved):
     """A search's trials. Their values chose the winner, so they flatter it: report a backtest.
 
     Attributes:
         search: What was searched, on which data and folds. A resumed search must match it.
         trials: In the order tried.
     """
+
+    kind = "tuning"
 
     search: dict[str, Any]
     trials: list[Trial]
@@ -62,15 +63,13 @@ class Tuned:
     def to_dict(self) -> dict[str, Any]:
         """Everything, ready for JSON."""
         best = self.best if self.ranked else None
-        return {"kind": "tuning", "best": best, **asdict(self)}
+        return {"kind": self.kind, "best": best, **asdict(self)}
 
-    def save(self, folder: str | os.PathLike[str], pages: Mapping[str, str] | None = None) -> None:
-        """Save the search, and any `pages` by file name."""
-        save_run(Path(folder), self.to_dict(), {"tuning": self.table()}, pages or {})
+    def to_saved(self) -> tuple[Record, Tables]:
+        return self.to_dict(), {"tuning": self.table()}
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        """From what `to_dict` gave."""
+    def from_saved(cls, record: Record, tables: Tables) -> Self:
         return cls(record["search"], [Trial(**trial) for trial in record["trials"]])
 
     @classmethod
@@ -85,7 +84,7 @@ class Tuned:
             raise InputError(
                 f"{folder} holds {held}, so it can't be resumed. Choose another --out."
             )
-        return cls.from_record(record)
+        return cls.opened(folder, record, {})
 
     def __repr__(self) -> str:
         names, given = list(self.search["space"]), self.trials[0]
