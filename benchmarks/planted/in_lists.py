@@ -1,5 +1,7 @@
 """Faults in exported lists: broken, worse than they were, or too good."""
 
+from dataclasses import replace
+
 import polars as pl
 
 import recproof as rp
@@ -128,3 +130,19 @@ def _(world: World, size: float) -> Finding:
     newest = world.log.item_ids[world.log.items["released"].arg_max()]
     lists = _changed(world, world.some_users(size) & (RANK == 5), pl.lit(newest))
     return world.check("unreleased-items", candidate=lists)
+
+
+@fault("one group of users loses {:.0%} of its hits", 0.5, 0.4)
+def _(world: World, size: float) -> Finding:
+    """The groups are a random half each of the users who have lists."""
+    ids, half = world.log.user_ids, world.some_users(0.5)
+    group = pl.when(half).then(pl.lit("a")).when(world.some_users(1)).then(pl.lit("b"))
+    log = replace(world.log, users=ids.to_frame("user").select(group=group))
+    lists = _spoilt(world, size / 2)  # seeded alike, so they fall within the first half
+    return world.check("parity", log, settings={"protected": "group"}, candidate=lists)
+
+
+@fault("{:.0%} of lists collapse onto the bestsellers", 0.8, 0.6, 0.5)
+def _(world: World, size: float) -> Finding:
+    lists = _changed(world, world.some_users(size), _chart(world))
+    return world.check("amplification", candidate=lists, current=world.lists)

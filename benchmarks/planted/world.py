@@ -70,13 +70,20 @@ class World:
         users = users if among is None else users.filter(users.is_in(among.implode()))
         return pl.col("user").is_in(users.filter(self.pick(len(users), share)).implode())
 
-    def check(self, check: Any, log: rp.Log | None = None, folds: int = 1, **models: Any) -> Any:
+    def check(
+        self,
+        check: Any,
+        log: rp.Log | None = None,
+        folds: int = 1,
+        settings: dict[str, Any] | None = None,
+        **models: Any,
+    ) -> Any:
         """The first finding of a check. A model may be a table of lists for the cutoff."""
         for label, model in models.items():
             if isinstance(model, pl.DataFrame):
                 models[label] = model.with_columns(cutoff=self.cutoff)
         split = rp.Rolling(folds=folds, repeats="allow")
-        settings = {"split": split, "seed": self.seed, "metrics": "ndcg@10"}
+        settings = {"split": split, "seed": self.seed, "metrics": "ndcg@10", **(settings or {})}
         if "current" not in models:
             settings["baseline"] = "candidate"
         return rp.check(log or self.log, models, check, **settings).findings[0]

@@ -190,3 +190,14 @@ def test_the_plugin_imports_nothing_heavy():
 def test_the_workflow_passes_actionlint():
     workflow = Path(__file__).parents[2] / "examples" / "github-actions.yml"
     assert subprocess.run(["actionlint", workflow]).returncode == 0
+
+
+def test_a_finished_run_is_judged_by_its_figures_alone(gate_file, orders, cli, tmp_path):
+    models = {"current": "popular", "candidate": "item-knn"}
+    result = rp.evaluate(orders, models, folds=2, baseline="current", out=tmp_path / "run")
+    ran = cli("check", gate_file(BEATS), "--run", tmp_path / "run", "--json")
+    assert (ran.code, ran.json["findings"][0]["observed"]) == (0, result.verdicts[0].lift)
+    found = statuses(rp.check(result))
+    assert (found["no-worse"], found["gaps"], found["same-list"]) == ("pass", "skip", "skip")
+    unmeasured = rp.check(result, checks={"name": "floor", "metric": "map@5", "limit": 0})
+    assert unmeasured.decision == "inconclusive"

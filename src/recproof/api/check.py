@@ -15,8 +15,10 @@ from recproof.data.calendar import midnight_before, on_clock
 from recproof.data.log import Log
 from recproof.data.reading.events import read_log
 from recproof.data.splits import Split
+from recproof.errors import InputError
 from recproof.metrics import DEFAULT_METRICS, Metric, choose
 from recproof.models.specs import labelled_models
+from recproof.result.result import Result
 from recproof.store.runs import check_writable
 
 _INCUMBENTS = ("current", "champion", "baseline")
@@ -34,7 +36,8 @@ def check(
     """Run checks on a log and its models. The result has `passed`, `decision` and `findings`.
 
     Args:
-        log: A gate file that ends in `.toml`, or a log as for `evaluate`.
+        log: A gate file that ends in `.toml`, a log as for `evaluate`, or the `Result` of
+            `evaluate` or `score`, for the checks that need only its figures.
         models: As for `evaluate`. With none, only the log is checked.
         checks: Names, dicts like a `[[check]]` table, or `Check` objects. By default the file's,
             or else the default suite.
@@ -48,10 +51,16 @@ def check(
     if is_file:
         config = Config.read(log)
         cases = suite(config.checks, config.path) if checks is None else suite(checks)
-        arguments = config.arguments(models=models, **settings)
+        evidence = gather(cases, progress=progress, **config.arguments(models=models, **settings))
+    elif isinstance(log, Result):
+        if models or settings:
+            raise InputError("A finished run has its own models and settings. Give only checks.")
+        cases, evidence = suite(checks), Evidence(None, ran=log)
+        require_labels(cases, log.models)
     else:
-        cases, arguments = suite(checks), {"log": log, "models": models, **settings}
-    gate = run_gate(cases, gather(cases, progress=progress, **arguments))
+        cases = suite(checks)
+        evidence = gather(cases, log, models, progress=progress, **settings)
+    gate = run_gate(cases, evidence)
     if is_file and not (models or checks or settings):
         gate.protocol["command"] = ["recproof", "check", os.fspath(log)]
     if out is not None:
@@ -71,8 +80,8 @@ def gather(
     **settings: Any,
 ) -> Evidence:
     """Check every name, read the log, and plan a backtest that measures what the checks need."""
-    checks = [case.check for case in cases if case.check]
     reading, chosen, rules = settle(split, settings)
+    checks = [case.check for case in cases if case.check and case.check.applies(rules)]
     if not models:
         require_labels(cases, [])
         log = read_log(log, reading)
@@ -88,7 +97,7 @@ def gather(
     needed = [name for one in checks for name in one.metrics()]
     asked = list({one.name: one for one in [*own, *choose(needed or own[0].name)]}.values())
     slices = [*([by] if isinstance(by, str) else by), *(n for one in checks for n in one.slices())]
-    plan = make_plan(log, labelled, split, settings | {"baseline": baseline})
+    plan = make_plan(log, labelled, split, settings | {"baseline": baseline}, asked)
     evidence = Evidence(
         plan.log,
         plan,

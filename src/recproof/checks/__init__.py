@@ -4,6 +4,7 @@ from recproof.checks import (  # noqa: F401
     consistency,
     days,
     embeddings,
+    fairness,
     foresight,
     inference,
     leakage,

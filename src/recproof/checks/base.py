@@ -13,6 +13,7 @@ from pydantic import AfterValidator, Field
 
 from recproof.checks.evidence import Evidence, Fit
 from recproof.errors import InputError, Undefined, blamed_on, unknown
+from recproof.evaluation.rules import Rules
 from recproof.finding import Finding, Status
 from recproof.metrics import choose
 from recproof.settings import Settings
@@ -59,6 +60,10 @@ class Check(Settings):
     @abstractmethod
     def run(self, evidence: Evidence) -> Finding | list[Finding]:
         """Judge the evidence. Raise `Undefined`, with the reason, if it can't be judged."""
+
+    def applies(self, rules: Rules) -> bool:
+        """Whether its metrics can be measured under these rules."""
+        return True
 
     def metrics(self) -> list[str]:
         """The metrics that the backtest must measure for this check."""

@@ -55,7 +55,7 @@ def read_like(log: Log, events: Any) -> Log:
         return events
     source = load(events, "the table")
     roles = {role: name for role, name in log.columns.items() if name in source.table.columns}
-    return read_log(events, Reading(**roles, timezone=log.timezone))
+    return read_log(events, Reading(timezone=log.timezone).replace(**roles))
 
 
 def keyed(log: Log, given: Any, name: str) -> tuple[pl.DataFrame, list[str]]:

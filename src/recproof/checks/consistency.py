@@ -113,7 +113,7 @@ def _retyped(trained: pl.Series, served: pl.Series) -> str:
     before, after = kind_of(trained), kind_of(served)
     if before != after and (before, after) != ("integer", "number"):
         example = served.filter(numbers(served).is_null()) if after == "text" else served
-        return f"retyped from {before} to {after}, as in {example.drop_nulls().first()}"
+        return f"retyped from {before} to {after}, as in {example.drop_nulls()[0]}"
     return ""
 
 
@@ -140,9 +140,9 @@ def _unlike(trained: pl.Series, served: pl.Series) -> str:
     below = [np.searchsorted(one, points, side="right") / len(one) for one in (old, now)]
     if np.abs(below[0] - below[1]).max() <= max(noise, _SHIFT):
         return ""
-    shapes = [np.quantile(one, np.linspace(0.1, 0.9, 17)) for one in (old, now)]
+    shape, new_shape = (np.quantile(one, np.linspace(0.1, 0.9, 17)) for one in (old, now))
     return (
-        f"{'unscaled' if _linear(*shapes, exactly=False) else 'different'}: its median is "
+        f"{'unscaled' if _linear(shape, new_shape, exactly=False) else 'different'}: its median is "
         f"{np.median(now):.4g} and its spread {now.std():.4g}, for {np.median(old):.4g} and "
         f"{old.std():.4g}"
     )

@@ -85,7 +85,7 @@ class Volume(DayCheck):
     name: ClassVar[str] = "volume"
     remedy = "Look for a partial export or lost tracking, or list the days in `known`."
 
-    factor: float = Field(2.0, gt=1)
+    factor: float = Field(default=2.0, gt=1)
     """How many times fewer or more than usual a day may have."""
 
     def run(self, evidence: Evidence) -> Finding:
@@ -154,7 +154,7 @@ class Bots(Check):
     by_default = "blocks"
     remedy = "Leave out crawlers, test accounts and shared ids before training."
 
-    actions: int = Field(1500, ge=1)
+    actions: int = Field(default=1500, ge=1)
     """The most actions in a day that a person takes."""
     limit: Share = 0.01
     """The share of events that may come from such users."""

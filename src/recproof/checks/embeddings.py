@@ -208,5 +208,7 @@ def _given(evidence: Evidence, given: Any) -> dict[str, Space]:
             f"  It has the columns: {', '.join(table.columns[:8])}"
         )
     with blamed_on("Reading the table of vectors"):
-        vectors = np.stack(nested[0].to_numpy()) if nested else pl.DataFrame(columns).to_numpy()
+        vectors = (
+            np.stack(list(nested[0].to_numpy())) if nested else pl.DataFrame(columns).to_numpy()
+        )
     return {f"{roles[0]}s": Space(table[roles[0]], vectors.astype(np.float64))}

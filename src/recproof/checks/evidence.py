@@ -86,7 +86,7 @@ class Fit:
         if outside is not None and len(outside := outside.filter(positions(outside, ids) >= 0)):
             held |= items == OUTSIDE
             found = pl.concat([found, outside])
-        return held.any(axis=1), found if held.any() else found.clear()
+        return np.asarray(held.any(axis=1)), found if held.any() else found.clear()
 
     def offers(self, name: str) -> Any:
         """An attribute of the inner model, such as `losses`, or `None`."""
@@ -98,7 +98,7 @@ class Evidence:
     """All that a check may look at. The backtest runs when a check first needs it.
 
     Attributes:
-        log: The events.
+        events: The log, unless the evidence is a finished run.
         plan: The backtest's models and folds, if there is one.
         backtest: Runs the plan with a watcher.
         fits: By label, the last two fits of each model, oldest first. The backtest fills it; for
@@ -107,9 +107,10 @@ class Evidence:
         until: Where the log ends, if not at its last whole day.
         user_data: Whether findings may keep their examples, which name users.
         tables: Small tables that checks leave for the saved run and its report.
+        ran: The backtest's result, once there is one.
     """
 
-    log: Log
+    events: Log | None
     plan: Plan | None = None
     backtest: Callable[[Watcher], Result] | None = None
     fits: dict[str, list[Fit]] = field(default_factory=dict)
@@ -123,14 +124,23 @@ class Evidence:
     _observed: dict[tuple[int, str], list[Any]] = field(default_factory=lambda: defaultdict(list))
 
     @property
+    def log(self) -> Log:
+        """The events."""
+        if self.events is None:
+            raise Undefined("it needs the log, which a finished run doesn't hold")
+        return self.events
+
+    @property
     def result(self) -> Result:
         """The backtest's figures."""
+        if self.ran is not None:
+            return self.ran
         if self.backtest is None:
             raise Undefined("it needs models to backtest")
         if self._error:
             raise self._error
         try:
-            self.ran = self.ran or self.backtest(self._watch)
+            self.ran = self.backtest(self._watch)
         except InputError as error:
             self._error = error  # under pytest, the next check must not start it again
             raise
@@ -145,20 +155,23 @@ class Evidence:
 
     def under_test(self, label: str | None = None) -> list[str]:
         """The model asked for, or else `candidate`, or else every model but the baseline."""
-        labels = list(self.plan.models if self.plan else self.fits)
+        run = self.plan or self.ran
+        labels = list(run.models if run else self.fits)
         if not labels:
             raise Undefined("it needs a model")
         if label is not None and label not in labels:
             raise unknown("model label", label, labels)
         if label or CANDIDATE in labels:
             return [label or CANDIDATE]
-        return [one for one in labels if not self.plan or one != self.plan.baseline] or labels
+        return [one for one in labels if not run or one != run.baseline] or labels
 
     def recent(self, label: str) -> list[Fit]:
         """A model's last fit, after the one before it if there is one."""
         self.under_test(label)
         if self.plan:
             self.result  # noqa: B018 - the backtest makes the fits
+        if label not in self.fits:
+            raise Undefined("it needs the model, which a finished run doesn't hold")
         return self.fits[label]
 
     def latest(self, label: str) -> Fit:

@@ -50,7 +50,7 @@ class Foresight(ModelCheck):
         "the past than the log holds, give the whole log."
     )
 
-    limit: float = Field(2.0, gt=1)
+    limit: float = Field(default=2.0, gt=1)
     """How many times better than the honest figure the lists may do."""
 
     def observe(self, fit: Fit, evidence: Evidence) -> pl.DataFrame | None:
@@ -140,7 +140,7 @@ class Foresight(ModelCheck):
         users = np.unique(rows)
 
         def hits(items: Codes) -> Floats:
-            return np.bincount(rows, _held(items, found))[users].astype(np.float64)
+            return np.asarray(np.bincount(rows, _held(items, found))[users], np.float64)
 
         ours, possible = hits(lists), np.minimum(np.bincount(rows), lists.shape[1]).sum()
         if ours.sum() <= _SUSPICIOUS * possible:

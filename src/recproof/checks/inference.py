@@ -26,7 +26,6 @@ class InferenceCheck(ModelCheck):
     """A check that sends a model requests of its own."""
 
     group: ClassVar[str] = "inference"
-    by_default = "blocks"
 
     def live(self, label: str, evidence: Evidence) -> Fit:
         fit = evidence.latest(label)
@@ -39,20 +38,19 @@ class Latency(InferenceCheck):
     """Requests for one user each, sent one after another, are answered quickly."""
 
     name: ClassVar[str] = "latency"
-    by_default = None
     remedy = "Profile one request; cache or precompute what doesn't depend on the user."
 
-    percentile: float = Field(95, gt=0, le=100)
+    percentile: float = Field(default=95, gt=0, le=100)
     """The percentile to judge."""
-    limit: float = Field(100, gt=0)
+    limit: float = Field(default=100, gt=0)
     """Its limit, in milliseconds."""
-    requests: int = Field(200, ge=1, le=1_000_000)
+    requests: int = Field(default=200, ge=1, le=1_000_000)
     """How many requests to time, after one that warms up."""
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
         fit, times = self.live(label, evidence), []
-        for row in np.arange(self.requests + 1) % len(fit.request):
-            request, started = fit.request.take(row[None]), perf_counter()
+        for row in np.arange(self.requests + 1)[:, None] % len(fit.request):
+            request, started = fit.request.take(row), perf_counter()
             failed = fit.fitted.recommend(request).failed
             times.append(np.nan if failed is not None and failed[0] else perf_counter() - started)
         answered = 1000 * np.array(times[1:])[~np.isnan(times[1:])]
@@ -68,6 +66,7 @@ class Availability(InferenceCheck):
     """Few of an endpoint's requests fail or time out."""
 
     name: ClassVar[str] = "availability"
+    by_default = "blocks"
     remedy = "Read the server's log for these users' requests."
 
     limit: Share = 0.01
@@ -98,6 +97,7 @@ class ColdUsers(InferenceCheck):
     """
 
     name: ClassVar[str] = "cold-users"
+    by_default = "blocks"
     remedy = "Answer unknown users with a fallback, such as the bestsellers."
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
@@ -122,6 +122,7 @@ class Determinism(InferenceCheck):
     """The same user gets the same list when asked for again, among other users."""
 
     name: ClassVar[str] = "determinism"
+    by_default = "blocks"
     remedy = "Seed every random draw from the user's id, and break ties by item id."
 
     limit: Share = 0.0

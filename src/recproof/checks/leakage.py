@@ -88,7 +88,7 @@ class FutureRows(SplitCheck):
         train, test = self.sides(evidence)
         if "time" not in train or "time" not in test:
             raise Undefined("the events have no times")
-        start = cast(object, test["time"].min())
+        start = test["time"].min()
         late = train.filter(pl.col("time") > start).sort("time", descending=True)
         share = len(late) / len(train)
         message = (

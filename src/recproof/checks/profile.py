@@ -37,7 +37,7 @@ class DataDrift(Check):
     """The folder of an earlier run of this check, saved with `--out`."""
     last: Days = "7d"
     """How much of the log's end to profile. A log with no times is profiled whole."""
-    limit: float = Field(0.25, gt=0)
+    limit: float = Field(default=0.25, gt=0)
     """The highest index that a column may have."""
 
     def run(self, evidence: Evidence) -> Finding:

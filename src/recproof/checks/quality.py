@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import Field
 
@@ -43,7 +43,17 @@ class MetricCheck(ModelCheck):
     def figures(self, result: Result, by: str | list[str] | None = None) -> list[Figures]:
         """This check's metric, on each slice."""
         measures = [one for one in result.measures if self.metric in (None, one.name)]
+        if not measures:
+            raise Undefined(f"the run did not measure {self.metric}")
         return result.figures(by, measures[:1])
+
+    def row(self, part: Figures, label: str, result: Result) -> dict[str, Any]:
+        """A model's value and interval on a slice."""
+        name = part.measure.name
+        row = part.row(label, result.reasons.get(name, {}).get(label))
+        if row["value"] is None:
+            raise Undefined(f"{name} has no value: {row['reason']}")
+        return row
 
 
 class Comparison(MetricCheck):
@@ -53,9 +63,8 @@ class Comparison(MetricCheck):
     """The label to compare with. By default the run's: `current`, or else `popular`."""
 
     def rival(self, label: str, evidence: Evidence) -> str:
-        if evidence.plan is None:
-            raise Undefined("it needs a backtest")
-        if (baseline := self.baseline or evidence.plan.baseline) == label:
+        baseline = self.baseline or evidence.result.baseline
+        if baseline is None or baseline == label:
             raise Undefined("it is the baseline, so there is nothing to compare it with")
         return baseline
 
@@ -97,9 +106,9 @@ class Beats(Comparison):
     by_default = "blocks"
     remedy = "Keep the baseline, improve the model, or judge on more users."
 
-    min_lift: float | None = Field(None, ge=0)
+    min_lift: float | None = Field(default=None, ge=0)
     """The relative lift to be shown. By default the run's, 0.01."""
-    seasons: int = Field(3, ge=0, le=100)
+    seasons: int = Field(default=3, ge=0, le=100)
     """How many earlier windows to try."""
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
@@ -120,8 +129,8 @@ class Beats(Comparison):
         return self.finding(status, message, verdict.lift, lift, losses)
 
     def _earlier(self, evidence: Evidence, win: Verdict) -> tuple[int, list[str]]:
-        assert evidence.plan
-        plans = earlier_plans(evidence.plan, win.model, win.baseline, self.seasons)
+        plan = evidence.plan
+        plans = earlier_plans(plan, win.model, win.baseline, self.seasons) if plan else []
         results = [result for plan in plans if (result := rerun(plan, win.metric))]
         windows = [result.figures()[0] for result in results]
         return len(results), [
@@ -142,7 +151,7 @@ class NoWorse(Comparison):
     by_default = "blocks"
     remedy = "Keep the baseline, at least for the users who lose, or judge on more users."
 
-    margin: float = Field(0.02, ge=0, lt=1)
+    margin: float = Field(default=0.02, ge=0, lt=1)
     """The relative loss that is tolerated."""
     by: list[str] | str | None = None
     """What to slice by. By default segments, and whatever else the run slices by."""
@@ -200,10 +209,7 @@ class Floor(MetricCheck):
         if part is None:
             wanted = ", ".join(f"{name}={value}" for name, value in self.slice.items())
             raise unknown("slice", wanted, map(slice_name, parts[:20]))
-        name = part.measure.name
-        row = part.row(label, result.reasons.get(name, {}).get(label))
-        if row["value"] is None:
-            raise Undefined(f"{name} has no value: {row['reason']}")
+        name, row = part.measure.name, self.row(part, label, result)
         ends = [row["value"]] if row["low"] is None else [row["low"], row["high"]]
         cleared = [self.side * (end - self.limit) >= 0 for end in ends]
         status: Status = "pass" if all(cleared) else "inconclusive" if any(cleared) else "fail"

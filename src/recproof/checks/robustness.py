@@ -31,13 +31,14 @@ class Robust(Comparison):
     remedy = "Decide which setting matches production, and judge by that one."
 
     vary: Annotated[tuple[Change, ...], CommaSeparated] = Field(
-        ("repeats", "k", "horizon", "seed"), min_length=1
+        default=("repeats", "k", "horizon", "seed"), min_length=1
     )
     """What to change, one at a time."""
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
         baseline = self.rival(label, evidence)
-        assert evidence.plan
+        if evidence.plan is None:
+            raise Undefined("it needs the models, to run them again")
         verdicts = {"as set": self.verdict(evidence.result, label, baseline, 0.0)}
         plan, metric = between(evidence.plan, label, baseline), verdicts["as set"].metric
         for change, changed, measured in self._changes(plan, metric):

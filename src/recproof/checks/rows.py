@@ -1,5 +1,6 @@
 """Faults in a log's rows and columns."""
 
+import sys
 from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
@@ -215,7 +216,7 @@ class Statistic(DataCheck):
     """The column."""
     expected: float
     """The value expected."""
-    margin: float = Field(0.1, ge=0)
+    margin: float = Field(default=0.1, ge=0)
     """How far off it may be, as a share of `expected`."""
 
     def run(self, evidence: Evidence) -> Finding:
@@ -233,7 +234,7 @@ class Statistic(DataCheck):
 
 
 def _usual_bounds(log: Log) -> dict[str, tuple[float, float]]:
-    bounds = {"price": (0.0, np.finfo(float).max)} if log.has("price") else {}
+    bounds = {"price": (0.0, sys.float_info.max)} if log.has("price") else {}
     ratings = log.coded["rating"].drop_nulls() if log.has("rating") else pl.Series()
     if len(ratings) >= _FEWEST_ROWS and ratings.n_unique() <= 25:  # more would be no scale
         top = 2 * max(cast(float, ratings.abs().quantile(0.95, "higher")), 5.0)

@@ -69,7 +69,7 @@ class HiddenStates(SessionLists):
     """The share of steps that may change nothing."""
 
     def answer(self, fit: Fit, request: Request) -> Array:
-        return np.nan_to_num(fit.offers("hidden_states")(request))
+        return np.nan_to_num(np.asarray(fit.offers("hidden_states")(request)))
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
         if evidence.latest(label).offers("hidden_states") is None:
@@ -90,7 +90,7 @@ class SessionTopic(ModelCheck):
 
     topic: str = "category"
     """The column of the item table that holds the topic."""
-    limit: float = Field(0.1, gt=0, le=1)
+    limit: float = Field(default=0.1, gt=0, le=1)
     """The least that the topic's share of the list must exceed its share of other visitors'."""
 
     def judge(self, label: str, evidence: Evidence) -> Finding:

@@ -47,7 +47,7 @@ class Convergence(TrainingCheck):
     name: ClassVar[str] = "convergence"
     remedy = "If it never fell, check the learning rate and the labels. Otherwise train for longer."
 
-    limit: float = Field(0.15, gt=0)
+    limit: float = Field(default=0.15, gt=0)
     """The share of the loss's whole fall that the last fifth of the epochs may bring."""
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
@@ -68,7 +68,7 @@ class LossSpikes(TrainingCheck):
     name: ClassVar[str] = "loss-spikes"
     remedy = "Lower the learning rate, clip the gradients, or look for a damaged batch."
 
-    limit: float = Field(0.2, gt=0)
+    limit: float = Field(default=0.2, gt=0)
     """The largest jump, as a share of the best loss so far, or of its whole fall if more."""
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
@@ -93,9 +93,9 @@ class Overfitting(TrainingCheck):
     name: ClassVar[str] = "overfitting"
     remedy = "Stop earlier, raise the regularization, or use fewer factors."
 
-    limit: float = Field(0.1, ge=0)
+    limit: float = Field(default=0.1, ge=0)
     """How far the validation loss may end above its best, as a share of that."""
-    gap: float = Field(2.0, ge=0)
+    gap: float = Field(default=2.0, ge=0)
     """How many times the training loss it may be, beyond the ratio of the first epoch."""
 
     def judge(self, label: str, evidence: Evidence) -> Finding:

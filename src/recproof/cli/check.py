@@ -9,14 +9,18 @@ import typer
 
 from recproof.api.check import check
 from recproof.cli.flags import Json, Out, show
-from recproof.config import FILE
+from recproof.config import FILE, Config
 from recproof.errors import InputError
+from recproof.result.result import Result
 
 BLOCKED = 1
 
 
 def command(
     file: Annotated[str, typer.Argument(help="A gate file, or a log to check by itself.")] = FILE,
+    run: Annotated[
+        Path | None, typer.Option(help="A saved run to judge by the file's checks, with no refit.")
+    ] = None,
     out: Out = None,
     as_json: Json = False,
     junit: Annotated[Path | None, typer.Option(help="A file for JUnit XML.")] = None,
@@ -33,7 +37,10 @@ def command(
     for path in filter(None, (junit, markdown)):
         _write(path, "", mode="a")  # a path that can't be written shows before the slow work
     with redirect_stdout(sys.stderr):  # a model that prints must not spoil the JSON
-        gate = check(file, out=out, progress=True)
+        if run is None:
+            gate = check(file, out=out, progress=True)
+        else:
+            gate = check(Result.load(run), checks=Config.read(file).checks, out=out)
     show(gate, as_json, out)
     if junit:
         _write(junit, gate.junit())

@@ -14,7 +14,7 @@ _ALWAYS_SHOWN = ("train", "horizon", "folds")
 def starter(given: Any, log: Log, split: Split, rules: Rules) -> str:
     """It pins the columns, so that a new column in a later export can't change the reading."""
     shown = split.model_dump(mode="json", include={*_ALWAYS_SHOWN, *split.model_fields_set})
-    sections = {
+    sections: dict[str, dict[str, Any]] = {
         "[log]": {"path": shown_path(given) or "orders.csv"} | log.settings | log.columns,
         "[split]": {"split": split.name} | shown,
         "[evaluate]": {"metrics": ["ndcg@10", "recall@10", "coverage@10"]}
