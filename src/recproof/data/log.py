@@ -7,12 +7,24 @@ from typing import Any, cast
 
 import polars as pl
 
+from recproof.arrays import Ints
 from recproof.data.calendar import DAY, midnight_before
 from recproof.display import counted
 
 RELEASED = "released"
 TITLE = "title"
 DATES = (RELEASED, "available_from", "available_until")
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """A training window's number of users, and each item's. Those of disjoint users add."""
+
+    users: int
+    popularity: Ints
+
+    def __add__(self, other: "Census") -> "Census":
+        return Census(self.users + other.users, self.popularity + other.popularity)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +49,7 @@ class Log:
         format: The source's format, in words.
         readings: How the source's columns of times and numbers were read, in words.
         settings: The settings that it was read with.
+        census: If the log holds only a bucket of the users: everyone's window, by its cutoff.
     """
 
     coded: pl.DataFrame
@@ -51,6 +64,7 @@ class Log:
     format: str = "a table"
     readings: dict[str, str] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
+    census: dict[datetime | None, Census] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.coded)

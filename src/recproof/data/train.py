@@ -12,12 +12,15 @@ from recproof.arrays import Bools, Codes, Ints, Keys
 from recproof.data.codes import compact, positions
 from recproof.data.history import History
 from recproof.data.ids import id_keys
-from recproof.data.log import RELEASED, Log, with_ids
+from recproof.data.log import RELEASED, Census, Log, with_ids
 from recproof.data.relevance import Relevance
 from recproof.data.rows import Rows
+from recproof.errors import Undefined
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
+
+_UNMERGED = "it needs all users' events at once, so it can't be merged over buckets"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +54,11 @@ class Train:
         """A catalogue alone, for judging lists when the training events are not at hand."""
         nothing = pl.DataFrame(schema={"user": pl.Int32, "item": pl.Int32})
         return cls(nothing, pl.Series("user", [], pl.String), item_ids, items=items, seed=seed)
+
+    @property
+    def user_count(self) -> int:
+        """How many users have an event in the window."""
+        return len(self.user_ids)
 
     @cached_property
     def events(self) -> pl.DataFrame:
@@ -91,6 +99,33 @@ class Train:
     def request(self, users: pl.Series, k: int, exclude_seen: bool = False) -> "Request":
         """Ask for lists for these user ids, known to the window or not."""
         return Request(self, users, positions(users, self.user_ids), k, exclude_seen)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PartialTrain(Train):
+    """The events of a bucket of users, with the catalogue and the popularity of all users."""
+
+    census: Census = field(kw_only=True)
+
+    @property
+    def user_count(self) -> int:
+        return self.census.users
+
+    @cached_property
+    def popularity(self) -> Ints:
+        return self.census.popularity
+
+    @property
+    def matrix(self) -> "csr_matrix":
+        raise Undefined(_UNMERGED)
+
+    @cached_property
+    def events(self) -> pl.DataFrame:
+        raise Undefined(_UNMERGED)
+
+    @cached_property
+    def audiences(self) -> Rows:
+        raise Undefined(_UNMERGED)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -154,16 +189,25 @@ class Request:
 
 
 def cut_window(
-    log: Log, rows: slice | Ints, relevance: Relevance, cutoff: datetime | None, seed: int
+    log: Log,
+    rows: slice | Ints,
+    relevance: Relevance,
+    cutoff: datetime | None,
+    seed: int,
+    every_item: bool = False,
 ) -> tuple[Train, Codes, Codes]:
     """Some of a log's rows as a `Train`, with maps from the log's user and item codes to its own.
 
-    The maps tell of ids outside the window, so they are kept from models.
+    The maps tell of ids outside the window, so they are kept from models. With `every_item`, the
+    catalogue is all of the log's items.
     """
     events = log.coded[rows]
     event_users, event_items = events["user"].to_numpy(), events["item"].to_numpy()
     users, user_map = compact(event_users, len(log.user_ids))
-    catalogue = np.concatenate([event_items, _released_before(log, cutoff)])
+    census = log.census.get(cutoff)
+    chosen = np.flatnonzero(census.popularity) if census else event_items
+    others = np.arange(len(log.item_ids)) if every_item else _released_before(log, cutoff)
+    catalogue = np.concatenate([chosen, others])
     items, item_map = compact(catalogue, len(log.item_ids))
     seen = relevance.seen
     train = Train(
@@ -176,6 +220,8 @@ def cut_window(
         cutoff,
         seed,
     )
+    if census:
+        train = PartialTrain(**vars(train), census=Census(census.users, census.popularity[items]))
     return train, user_map, item_map
 
 

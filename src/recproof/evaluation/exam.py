@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -45,6 +47,15 @@ class Examiner:
     by: Sequence[str]
     reads: Collection[str] = ()
 
+    def on(self, part: Log) -> Self:
+        """For a window of the log, or a bucket of its users. What the whole log settles stays."""
+        settled = ["slicing", "_protected"]
+        if part.has("time"):
+            settled += ["item_arrivals", *["user_arrivals"] * (part.user_ids is self.log.user_ids)]
+        examiner = replace(self, log=part)
+        vars(examiner).update({name: getattr(self, name) for name in settled})
+        return examiner
+
     def exam(self, fold: Fold) -> Exam:
         """The fold's first exam, which is its only one unless it steps through sessions."""
         return next(self.exams([fold]))
@@ -68,14 +79,19 @@ class Examiner:
         return Slicing.of(self.by, _OWN_SLICES, log.users, log.items, others)
 
     @cached_property
-    def first_times(self) -> dict[str, Array]:
-        """The time of each user's first event, and that of each item's if they are sliced by it."""
-        times, firsts = self.log.coded["time"].to_numpy(), {}
-        for role in ["user", *["item"] * ("new_item" in self.slicing)]:
-            first = np.full(len(getattr(self.log, f"{role}_ids")), np.iinfo(np.int64).max)
-            np.minimum.at(first, self.log.coded[role].to_numpy(), times.view(np.int64))
-            firsts[role] = first.astype(times.dtype)
-        return firsts
+    def user_arrivals(self) -> Array:
+        """The time of each user's first event."""
+        return self._arrivals("user", len(self.log.user_ids))
+
+    @cached_property
+    def item_arrivals(self) -> Array:
+        """The time of each item's first event."""
+        return self._arrivals("item", len(self.log.item_ids))
+
+    def _arrivals(self, role: str, count: int) -> Array:
+        times, first = self.log.coded["time"].to_numpy(), np.full(count, np.iinfo(np.int64).max)
+        np.minimum.at(first, self.log.coded[role].to_numpy(), times.view(np.int64))
+        return first.astype(times.dtype)
 
     @cached_property
     def _protected(self) -> Protected | None:
@@ -209,7 +225,7 @@ class _Sitting:
             segments_of(replace(request, train=self.current.train, rows=rows), examiner.rules)
         ]
         if cutoff:
-            first = examiner.first_times["user"][users] >= np.datetime64(cutoff)
+            first = examiner.user_arrivals[users] >= np.datetime64(cutoff)
             labels.append(
                 either("cold", first, "first-time", "lapsed").set(pl.Series(rows >= 0), None)
             )
@@ -221,7 +237,7 @@ class _Sitting:
     def _from_events(self, grouping: Grouping, users: Ints) -> pl.Series:
         """From each user's last event before the cutoff."""
         log, fold = self.examiner.log, self.fold
-        before = log.coded[log.between(log.first, fold.cutoff) if fold.cutoff else fold.train]
+        before = log.coded[log.between(datetime.min, fold.cutoff) if fold.cutoff else fold.train]
         latest = np.full(len(log.user_ids), -1)
         np.maximum.at(latest, before["user"].to_numpy(), np.arange(len(before)))
         values = before[grouping.column].gather(pl.Series(latest[users]).replace(-1, None))
@@ -241,7 +257,7 @@ class _Sitting:
         log, items, cutoff = self.examiner.log, self.shelf.items, self.fold.cutoff
         if cutoff is None:
             return np.arange(len(items)) >= self.shelf.size
-        firsts = self.examiner.first_times["item"][items]
+        firsts = self.examiner.item_arrivals[items]
         if log.items is not None and RELEASED in log.items.columns:
             firsts = np.fmin(firsts, log.items[RELEASED].to_numpy()[items])
         return np.asarray(firsts >= np.datetime64(cutoff - _NEW_FOR))

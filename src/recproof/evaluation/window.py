@@ -32,7 +32,7 @@ class Window:
         cls, log: Log, fold: Fold, relevance: Relevance, rules: Rules, exclude_seen: bool
     ) -> Self:
         train, user_map, item_map = cut_window(log, fold.train, relevance, fold.cutoff, rules.seed)
-        if train.coded.is_empty():
+        if not train.user_count:
             raise InputError(
                 f"The fold {fold.name} has no events to train on: {log.source} has a gap there.\n"
                 "End the log before the gap with --until, or lengthen --train."

@@ -72,7 +72,7 @@ class Context:
         return self.window
 
     def require_events(self) -> None:
-        if self.window.coded.is_empty():
+        if not self.window.user_count:
             raise Undefined("it needs the training events; give them with --history")
 
     @property

@@ -26,7 +26,7 @@ def novelty(lists: Judged) -> Floats:
     empty list has no value.
     """
     train = lists.train
-    return lists.item_mean(-np.log2((train.popularity + 1) / (len(train.user_ids) + 1)))
+    return lists.item_mean(-np.log2((train.popularity + 1) / (train.user_count + 1)))
 
 
 @metric(higher_is_better=False, bounds=POSITIVE)

@@ -36,6 +36,7 @@ ROLES = (
     "price",
     "position",
 )
+STRAY = "stray late date"
 _ID_ROLES = ("user", "item", "session", "order")
 
 
@@ -46,31 +47,59 @@ def read_log(given: Any, reading: Reading) -> Log:
             names = ", ".join(sorted(reading.model_fields_set))
             raise InputError(f"The log is already read. Give {names} to recproof.read instead.")
         return given
-    source = one_item_a_row(load(given, "the log", reading), reading.item, in_text=False)
-    roles = _roles(source, reading)
+    log = typed_log(load(given, "the log", reading), reading)
+    require_rows(log)
     users, items = read_attributes("user", reading), read_attributes("item", reading)
+    for attributes, ids in ((users, log.user_ids), (items, log.item_ids)):
+        if attributes:
+            attributes.require_shared(ids, log.source)
+    log = ordered(log, users, items)
+    if log.has("time") and (strays := stray_rows(log.coded["time"].to_numpy())):
+        return replace(log, coded=log.coded[:-strays], set_aside=log.set_aside | {STRAY: strays})
+    return log
+
+
+def typed_log(source: Source, reading: Reading) -> Log:
+    """The usable rows of a table, or of a slice of one. Neither they nor the ids are in order."""
+    source = one_item_a_row(source, reading.item, in_text=False)
+    roles = _roles(source, reading)
     events, user_ids, item_ids = _typed(source, roles, reading)
     events, set_aside = _usable(events, source)
-    (user_codes, user_ids, user_keys), (item_codes, item_ids, item_keys) = in_parallel(
-        lambda side: _by_hash(*side, source.name),
-        [(events["user"], user_ids, users), (events["item"], item_ids, items)],
-    )
-    events = in_order(events.with_columns(user=user_codes, item=item_codes), user_keys, item_keys)
-    if "time" in events.columns and (strays := stray_rows(events["time"].to_numpy())):
-        events, set_aside["stray late date"] = events[:-strays], strays
     return Log(
         events,
         user_ids,
         item_ids,
-        users.of(user_ids) if users else None,
-        items.of(item_ids) if items else None,
-        source.name,
-        roles,
-        dict(set_aside),
-        reading.timezone,
-        source.kind,
-        source.readings,
-        reading.given(),
+        source=source.name,
+        columns=roles,
+        set_aside=dict(set_aside),
+        timezone=reading.timezone,
+        format=source.kind,
+        readings=source.readings,
+        settings=reading.given(),
+    )
+
+
+def require_rows(log: Log) -> None:
+    """Refuse a log of which every row was set aside."""
+    if not len(log):
+        reasons = (f"\n  {count:,} set aside: {why}" for why, count in log.set_aside.items())
+        raise InputError(f"{log.source} has no usable rows.{''.join(reasons)}")
+
+
+def ordered(log: Log, users: Attributes | None, items: Attributes | None) -> Log:
+    """A typed log with its ids in the order of their hash, and its events in that of time."""
+    (user_codes, user_ids, user_keys), (item_codes, item_ids, item_keys) = in_parallel(
+        lambda side: _by_hash(*side),
+        [(log.coded["user"], log.user_ids, users), (log.coded["item"], log.item_ids, items)],
+    )
+    events = log.coded.with_columns(user=user_codes, item=item_codes)
+    return replace(
+        log,
+        coded=in_order(events, user_keys, item_keys),
+        user_ids=user_ids,
+        item_ids=item_ids,
+        users=users.of(user_ids) if users else None,
+        items=items.of(item_ids) if items else None,
     )
 
 
@@ -168,21 +197,17 @@ def _usable(events: pl.DataFrame, source: Source) -> tuple[pl.DataFrame, Counter
         faulty = events.select(fault.fill_null(False)).to_series()
         if faulty.any():
             events, set_aside[reason] = events.filter(~faulty), int(faulty.sum())
-    if events.is_empty():
-        reasons = "".join(f"\n  {count:,} set aside: {why}" for why, count in set_aside.items())
-        raise InputError(f"{source.name} has no usable rows.{reasons}")
     return events, set_aside
 
 
 def _by_hash(
-    column: pl.Series, ids: pl.Series, attributes: Attributes | None, source: str
+    column: pl.Series, ids: pl.Series, attributes: Attributes | None
 ) -> tuple[Codes, pl.Series, Keys]:
     """Number the ids in use, and those with attributes, in the order of their hash."""
     codes = column.to_numpy()
     used, places = compact(codes, len(ids))
     ids = ids.gather(used)
     if attributes:
-        attributes.require_shared(ids, source)
         ids = pl.concat([ids, attributes.ids.filter(positions(attributes.ids, ids) < 0)])
     keys = id_keys(ids)
     order = np.argsort(keys)

@@ -19,6 +19,8 @@ def in_order(events: pl.DataFrame, user_keys: Keys, item_keys: Keys) -> pl.DataF
 
     A quick sort settles nearly every row, and only those that it leaves tied are compared in full.
     """
+    if events.is_empty():
+        return events
     users, items = events["user"].to_numpy(), events["item"].to_numpy()
 
     def hashes(rows: slice | Ints) -> Keys:
@@ -74,10 +76,15 @@ def _rough_order(times: Ints, hashes: Callable[[slice], Keys] | None) -> tuple[A
     return order, np.flatnonzero(same[1:] | same[:-1])
 
 
-def stray_rows(times: Array) -> int:
-    """How many last times follow a gap of over a day, and longer than any in the year before."""
+def stray_rows(times: Array, counts: Ints | None = None) -> int:
+    """How many last times follow a gap of over a day, and longer than any in the year before.
+
+    They must stand for under 0.1% of the rows: one each, or as many as `counts` says.
+    """
     day = np.timedelta64(1, "D")
-    first = len(times) - int(np.ceil(_STRAY_SHARE * len(times))) + 1
+    few = int(np.ceil(_STRAY_SHARE * (len(times) if counts is None else counts.sum())))
+    last = few - 1 if counts is None else int(np.count_nonzero(np.cumsum(counts[::-1]) < few))
+    first = len(times) - last
     for row in first + np.flatnonzero(np.diff(times[first - 1 :]) > day):
         year_before = times[np.searchsorted(times, times[row - 1] - 365 * day) : row]
         if (times[row] - times[row - 1] > np.diff(year_before)).all():
