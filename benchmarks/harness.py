@@ -21,9 +21,8 @@ def peer_python(name: str, *requirements: str, python: str = sys.executable) -> 
     home = PEERS / name
     if not (home / "ready").exists():
         subprocess.run([python, "-m", "venv", home], check=True)
-        subprocess.run(
-            [home / "bin/python", "-m", "pip", "install", "-q", *requirements], check=True
-        )
+        install = [home / "bin/python", "-m", "pip", "install", "-q", *requirements]
+        subprocess.run(install, check=True, env=os.environ | {"PIP_CONSTRAINT": ""})
         (home / "ready").touch()
     return str(home / "bin/python")
 
