@@ -6,9 +6,11 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+import recproof as rp
 from benchmarks.planted.world import World, fault, naming
 from recproof import Finding
 from recproof.data.calendar import DAY
+from recproof.data.log import with_ids
 
 TIME, PRICE = pl.col("time"), pl.col("price")
 
@@ -79,8 +81,9 @@ def _(world: World, size: float) -> Finding:
 
 @fault("the item table lacks {:.0%} of items", 0.1, 0.05)
 def _(world: World, size: float) -> Finding:
-    kept = ~world.marks(len(world.log.item_ids), size)
-    log = replace(world.log, items=world.log.items.select(pl.when(kept).then(pl.all())))
+    items = world.log.items.with_columns(item=world.log.item_ids)
+    events = with_ids(world.log.coded.select("user", "item"), world.log.user_ids, items["item"])
+    log = rp.read(events, items=items.filter(~world.marks(len(items), size)))
     return world.check("unlisted-items", log)
 
 

@@ -49,7 +49,8 @@ def _altered(world: World, **parts: Any) -> Made:
 @fault("the model wins only in the latest season")
 def _(world: World, size: float) -> Finding:
     def make(train: Train) -> Any:
-        return as_model("random" if size and train.cutoff < world.cutoff else "item-knn").fit(train)
+        is_spoilt = size and train.cutoff < world.cutoff
+        return as_model("random").fit(train) if is_spoilt else _als(world, train)
 
     return naming(
         world.check("beats", candidate=Made(make=make), current="popular"), "one season", size

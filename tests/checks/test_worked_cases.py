@@ -213,3 +213,10 @@ def test_feature_faults_are_named_in_text_files(paired, shop, tmp_path):
         "d is missing",
         "colour is different",
     ]
+
+
+def test_an_item_with_blank_attributes_is_still_listed():
+    items = {"item": ["A", "B"], "colour": ["red", None]}
+    log = rp.read({"user": ["u"] * 4, "item": ["A", "B", "B", "C"]}, items=items)
+    finding = rp.check(log, checks="unlisted-items").findings[0]
+    assert (finding.observed, finding.examples) == (0.25, ["item C"])

@@ -191,16 +191,15 @@ class UnlistedItems(DataCheck):
 
     def run(self, evidence: Evidence) -> Finding:
         log = evidence.log
-        if log.items is None or not log.items.width:
+        if (unlisted := log.unlisted.get("item")) is None:
             raise Undefined("there is no item table")
-        unlisted = log.items.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
-        counts = np.bincount(log.coded["item"].to_numpy(), minlength=len(unlisted)) * unlisted
+        counts = np.bincount(log.coded["item"].to_numpy(), minlength=len(log.item_ids))[unlisted]
         share, count = counts.sum() / len(log), np.count_nonzero(counts)
         message = (
             f"{percent(share)} of events name one of {counted(int(count), 'item')} that the item "
             f"table lacks (limit {percent(self.limit)})."
         )
-        commonest = log.item_ids.gather(np.argsort(-counts, kind="stable")[: min(count, 5)])
+        commonest = log.item_ids.gather(unlisted[np.argsort(-counts, kind="stable")[:5]])
         return self.at_most(share, self.limit, message, (f"item {item}" for item in commonest))
 
 

@@ -54,7 +54,8 @@ class Convergence(TrainingCheck):
         loss = self.curves(label, evidence)[0]
         path = f"{loss[0]:.4g} to {loss[-1]:.4g} in {len(loss):,} epochs"
         fall = loss[0] - loss[-1]
-        if not np.isfinite(loss).all() or fall <= 0:
+        # A flat, noisy curve ends below its start half the time, so the fall must outweigh rises.
+        if not np.isfinite(loss).all() or fall <= max(0, 4 * np.quantile(np.diff(loss), 0.8)):
             return self.finding("fail", f"the loss did not fall: it went from {path}.")
         tail = max(1, len(loss) // 5)
         late = (loss[-tail - 1] - loss[-1]) / fall * (len(loss) - 1) / (5 * tail)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from recproof.data.log import Log
 from recproof.display import counted, percent
@@ -17,6 +16,7 @@ _SET_ASIDE_SHARE = 0.05
 _DUPLICATE_SHARE = 0.01
 _HEAVY_SHARE, _HEAVY_TIMES_MEDIAN = 0.05, 100
 _DESCRIBED_SHARE = 0.9
+_COLD_SHARE = 0.9
 _GAP_DAYS = 7
 _USERS_PER_FOLD = 100
 
@@ -34,14 +34,24 @@ def doubts_about(
             f"{timeline['longest_gap_from']}.",
             "Look for missing files, or for wrong dates.",
         )
-    if (
-        backtest
-        and (users := sum(backtest["segments"].values()) / backtest["folds"]) < _USERS_PER_FOLD
-    ):
+    if backtest:
+        yield from _population(backtest["segments"], backtest["folds"], log.has("session"))
+
+
+def _population(segments: dict[str, int], folds: int, has_sessions: bool) -> Iterator[Finding]:
+    total = sum(segments.values())
+    if (users := total / folds) < _USERS_PER_FOLD:
         yield _warn(
             "thin",
             f"A fold would score about {counted(round(users), 'user')}, so intervals will be wide.",
             "Lengthen --horizon, or use --split last.",
+        )
+    if segments["cold"] > _COLD_SHARE * total:
+        yield _warn(
+            "cold",
+            f"{percent(segments['cold'] / total)} of the users to score have no history, so "
+            "models would give them much the same list.",
+            f"Use --split {'next-item' if has_sessions else 'last'}.",
         )
 
 
@@ -64,7 +74,7 @@ def _rows(log: Log) -> Iterator[Finding]:
 
 
 def _ids(log: Log) -> Iterator[Finding]:
-    for role, ids, table in (("user", log.user_ids, log.users), ("item", log.item_ids, log.items)):
+    for role, ids in (("user", log.user_ids), ("item", log.item_ids)):
         counts = np.bincount(log.coded[role].to_numpy(), minlength=len(ids))
         if len(odd := ids.filter(ids.str.contains(_PLACEHOLDER))):
             yield _warn(
@@ -82,14 +92,13 @@ def _ids(log: Log) -> Iterator[Finding]:
                 "If it is a robot or a shared account, name it with --missing.",
                 [f"user {ids[top]}"],
             )
-        if table is not None and table.width:
-            known = table.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
-            if (share := known[counts > 0].mean()) < _DESCRIBED_SHARE:
-                yield _warn(
-                    "attributes",
-                    f"The {role} table describes only {percent(share)} of the log's {role}s.",
-                    "Export the same ids in both.",
-                )
+        share = 1 - len(log.unlisted.get(role, ())) / np.count_nonzero(counts)
+        if share < _DESCRIBED_SHARE:
+            yield _warn(
+                "attributes",
+                f"The {role} table describes only {percent(share)} of the log's {role}s.",
+                "Export the same ids in both.",
+            )
 
 
 def _warn(check: str, message: str, remedy: str, examples: Sequence[str] = ()) -> Finding:

@@ -116,10 +116,10 @@ class Inspection(Saved):
         yield (
             "Long tail",
             f"The top 10% of items have {percent(has['long_tail'][9]['pairs'])} of the pairs. The "
-            f"median item has {has['median_users_per_item']:g} users, and "
+            f"median item has {counted(round(has['median_users_per_item']), 'user')}, and "
             f"{percent(has['items_with_one_user'])} have one. The median user has "
-            f"{has['median_items_per_user']:g} items, and {percent(has['users_with_one_item'])} "
-            "have one.",
+            f"{counted(round(has['median_items_per_user']), 'item')}, and "
+            f"{percent(has['users_with_one_item'])} have one.",
         )
         for label, key, form in (("Events", "event_types", ""), ("Ratings", "ratings", "g")):
             if has[key]:

@@ -100,6 +100,11 @@ def ordered(log: Log, users: Attributes | None, items: Attributes | None) -> Log
         item_ids=item_ids,
         users=users.of(user_ids) if users else None,
         items=items.of(item_ids) if items else None,
+        unlisted={
+            role: np.flatnonzero(positions(ids, table.ids) < 0)
+            for role, ids, table in (("user", user_ids, users), ("item", item_ids, items))
+            if table
+        },
     )
 
 
