@@ -145,6 +145,8 @@ class _Sitting:
             test, left_out["events on ineligible items"] = test.filter(~blocked), int(blocked.sum())
 
         hits = test if relevance.hit is None else test.filter(relevance.hit)
+        if graded_by := examiner.rules.graded_by:
+            hits = hits.filter(pl.col(graded_by).fill_null(1) > 0)
         events = Rows.group(hits["user"].to_numpy(), len(users))
         chosen = events.holding(hits["item"].to_numpy()[events.values])
         gains, spend = (None if one is None else one[events.values] for one in self._worth(hits))
@@ -158,11 +160,9 @@ class _Sitting:
             {"items outside the catalogue": int((truth.items.values >= shelf.size).sum())}
         )
         pairs = {
-            reads: self._pairs(
-                request,
-                labels,
-                *(self._ratings(test) if reads == "ratings" else self._labelled(test, seen)),
-            )
+            reads: self._ratings(request, labels, test)
+            if reads == "ratings"
+            else self._labelled(request, labels, test, seen)
             for reads in examiner.reads
         }
         request, labels = request.take(np.flatnonzero(scored)), labels.filter(scored)
@@ -173,8 +173,8 @@ class _Sitting:
 
     def _worth(self, hits: pl.DataFrame) -> tuple[Floats | None, Floats | None]:
         """The gain of each event, and what was spent in it."""
-        items, gain = self.examiner.log.items, self.examiner.rules.gain
-        grades = None if gain in (None, "binary") else hits[str(gain)].fill_null(1).to_numpy()
+        items, gain = self.examiner.log.items, self.examiner.rules.graded_by
+        grades = hits[gain].fill_null(1).to_numpy() if gain else None
         if "price" in hits.columns:
             prices = hits["price"]
         elif items is not None and "price" in items.columns and items["price"].dtype.is_numeric():
@@ -184,39 +184,36 @@ class _Sitting:
         quantity = hits["quantity"].fill_null(1) if "quantity" in hits.columns else 1
         return grades, (prices.fill_null(0) * quantity).to_numpy()
 
-    def _ratings(self, test: pl.DataFrame) -> tuple[Rows, Floats]:
-        rated = test.drop_nulls("rating")
-        events = Rows.group(rated["user"].to_numpy(), 1 + test["user"].to_numpy().max(initial=-1))
+    def _ratings(self, request: Request, labels: pl.DataFrame, test: pl.DataFrame) -> PairExam:
+        rated, known = test.drop_nulls("rating"), request.train.coded["rating"].drop_nulls()
+        events = Rows.group(rated["user"].to_numpy(), len(request))
         items, ratings = (rated[role].to_numpy()[events.values] for role in ("item", "rating"))
-        return events.holding(items), ratings
+        scale = float(np.ptp(known.to_numpy())) if len(known) else 0.0
+        return replace(PairExam.of(request, labels, events.holding(items), ratings), scale=scale)
 
-    def _labelled(self, test: pl.DataFrame, seen: Rows) -> tuple[Rows, Floats]:
-        """Each pair that was met, with whether it was a hit. If all are, others are drawn."""
+    def _labelled(
+        self, request: Request, labels: pl.DataFrame, test: pl.DataFrame, seen: Rows
+    ) -> PairExam:
+        """Each pair that was met, with whether it was a hit.
+
+        If all are hits, the misses are a sample, weighted to stand for the whole catalogue.
+        """
         owners, items = test["user"].to_numpy(), test["item"].to_numpy()
         if (hit := self.examiner.relevance.hit) is not None:
-            labels = test.select(hit).to_series().to_numpy()
+            hits, chance = test.select(hit).to_series().to_numpy(), 1.0
         else:
-            others = np.unique(owners).repeat(DRAWN_NEGATIVES)
+            others, eligible = np.unique(owners).repeat(DRAWN_NEGATIVES), self.context.eligible
+            chance = 1 - (1 - 1 / len(eligible)) ** DRAWN_NEGATIVES
             random = np.random.default_rng(self.examiner.rules.seed)
-            labels = np.arange(len(owners) + len(others)) < len(owners)
+            hits = np.arange(len(owners) + len(others)) < len(owners)
             owners = np.append(owners, others)
-            items = np.append(items, random.choice(self.context.eligible, len(others)))
+            items = np.append(items, random.choice(eligible, len(others)))
         events = Rows.group(owners, len(seen))
         met = Truth.of(
-            events.holding(items[events.values]), self.shelf.ids, labels[events.values], seen
+            events.holding(items[events.values]), self.shelf.ids, hits[events.values], seen
         )
-        return met.items, np.asarray(met.gains)
-
-    def _pairs(
-        self, request: Request, labels: pl.DataFrame, items: Rows, actual: Floats
-    ) -> PairExam:
-        users = np.flatnonzero(items.lengths)
-        items, coded = items.take(users), request.train.coded
-        ratings = coded["rating"].drop_nulls().to_numpy() if "rating" in coded.columns else []
-        scale = float(np.ptp(ratings)) if len(ratings) else 0.0
-        return PairExam(
-            request.take(users), labels[users], items.owners, items.values, actual, scale
-        )
+        paper = PairExam.of(request, labels, met.items, np.asarray(met.gains))
+        return replace(paper, miss_weight=1 / chance)
 
     def _labels(self, request: Request, users: Ints) -> pl.DataFrame:
         examiner, cutoff = self.examiner, self.fold.cutoff

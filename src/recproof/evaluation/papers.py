@@ -27,6 +27,7 @@ class PairExam:
         items: Each pair's item, numbered as in the exam's truth.
         actual: Each pair's rating, or its label of 0 or 1.
         scale: The highest rating less the lowest.
+        miss_weight: How many pairs each one labelled 0 stands for, if they are a sample.
     """
 
     request: Request
@@ -35,6 +36,14 @@ class PairExam:
     items: Codes
     actual: Floats
     scale: float = 1.0
+    miss_weight: float = 1.0
+
+    @classmethod
+    def of(cls, request: Request, labels: pl.DataFrame, items: Rows, actual: Floats) -> Self:
+        """For those of the request's users who have any `items`."""
+        users = np.flatnonzero(items.lengths)
+        items = items.take(users)
+        return cls(request.take(users), labels[users], items.owners, items.values, actual)
 
     @property
     def asked(self) -> Rows:
@@ -49,13 +58,24 @@ class PairExam:
         return np.isin(self.owners * wide + self.items, seen.owners * wide + seen.values)
 
     def marked(self, predicted: Floats, context: Context) -> Pairs:
-        return Pairs.of(len(self.request), self.owners, self.actual, predicted, self.scale, context)
+        """The pairs with a model's answer, which is NaN where it has none."""
+        missing = np.isnan(predicted)
+        kept = ~missing if missing.any() else slice(None)
+        columns = self.owners[kept], self.actual[kept], predicted[kept], self.owners[missing]
+        return Pairs(len(self.request), *columns, self.scale, self.miss_weight, context)
 
     def part(self, places: Ints) -> tuple[Self, Ints]:
         """The exam of some pairs alone, and the rows of a model's answer that it takes."""
         users, owners = np.unique(self.owners[places], return_inverse=True)
-        columns = owners.astype(np.int32), self.items[places], self.actual[places]
-        return type(self)(self.request.take(users), pl.DataFrame(), *columns, self.scale), places
+        part = replace(
+            self,
+            request=self.request.take(users),
+            labels=pl.DataFrame(),
+            owners=owners.astype(np.int32),
+            items=self.items[places],
+            actual=self.actual[places],
+        )
+        return part, places
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,17 +45,19 @@ class Plan:
         split: Split,
         rules: Rules,
         metrics: Sequence[Asked] = (),
+        share: float | None = None,
     ) -> Self:
         """With no models, the usual rivals run. With no baseline, `popular` joins as one, or
-        `bias` if the first metric is of ratings."""
-        if rules.gain not in (None, "binary") and not log.has(str(rules.gain)):
+        `bias` if the first metric is of ratings. `share` is the `repeat_share`, if it is known."""
+        if rules.graded_by and not log.has(rules.graded_by):
             raise InputError(
                 f"--gain {rules.gain} needs that column, and {log.source} has none.\n"
                 f"Name it with --{rules.gain}."
             )
         relevance = choose_relevance(log, rules.relevant)
         folds, findings = _folds(log, split, rules, models)
-        share = repeat_share(log.coded[folds[0].train], relevance)
+        if share is None:
+            share = repeat_share(log.coded[folds[0].train], relevance)
         exclude = share < _REPEAT_SHARE if split.repeats == "auto" else split.repeats == "exclude"
         findings += _unknown_ignored(log, rules)
         of_ratings = bool(metrics) and metrics[0].metric.reads == "ratings"
@@ -81,7 +83,7 @@ class Plan:
         repeats = f"Repeats are {'excluded' if self.exclude_seen else 'allowed'}"
         if self.split.repeats == "auto":
             repeats += f" ({self.repeat_share:.1%} of the first window's events repeat)"
-        graded = f", graded by {self.rules.gain}" * (self.rules.gain not in (None, "binary"))
+        graded = f", graded by {self.rules.gain}" * bool(self.rules.graded_by)
         hits = f"Hits: {self.relevance.description}{graded}."
         return {
             "split": self.split.name,
@@ -103,15 +105,19 @@ class Plan:
 
 def repeat_share(events: pl.DataFrame, relevance: Relevance) -> float:
     """The share of (user, item, day) events that repeat a pair from an earlier day."""
+    repeats, total = repeat_counts(events, relevance)
+    return repeats / max(total, 1)
+
+
+def repeat_counts(events: pl.DataFrame, relevance: Relevance) -> tuple[int, int]:
+    """The two sides of `repeat_share`. Those of disjoint sets of users add."""
     if relevance.seen is not None:
         events = events.filter(relevance.seen)
-    if events.is_empty():
-        return 0.0
     pairs = events["user"].cast(pl.Int64) * 2**32 + events["item"]
-    if "time" not in events.columns:
-        return 1 - pairs.n_unique() / len(pairs)
-    daily = pl.DataFrame([pairs, events["time"].dt.date()]).hash_rows()
-    return 1 - pairs.n_unique() / daily.n_unique()
+    total = len(pairs)
+    if "time" in events.columns:
+        total = pl.DataFrame([pairs, events["time"].dt.date()]).hash_rows().n_unique()
+    return total - pairs.n_unique(), total
 
 
 def _unknown_ignored(log: Log, rules: Rules) -> list[Finding]:

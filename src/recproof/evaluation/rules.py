@@ -17,7 +17,7 @@ def _ascending(bounds: tuple[int, ...]) -> tuple[int, ...]:
 
 
 class Judging(Measuring):
-    """Judging"""
+    """How any lists or predictions are judged."""
 
     baseline: str | None = None
     """The label of the model that the others are compared with."""
@@ -41,6 +41,11 @@ class Judging(Measuring):
     """Keep user-level data in the saved run and its report: ids, sampled lists, per-user sums."""
 
     @property
+    def graded_by(self) -> str | None:
+        """The column that `gain` names."""
+        return None if self.gain == "binary" else self.gain
+
+    @property
     def remarks(self) -> str:
         """Sentences to append to the protocol, on the settings that change what a figure means."""
         ignored = f" Ignored items: {examples(self.ignore_items, 10)}." * bool(self.ignore_items)
@@ -48,7 +53,7 @@ class Judging(Measuring):
 
 
 class Rules(Judging):
-    """Judging"""
+    """How a backtest judges."""
 
     fill: bool = True
     """Fill each model's empty slots from the popularity list."""

@@ -1,7 +1,7 @@
 """How far a few items, categories or creators take over, in the lists and in the log."""
 
 from collections.abc import Callable
-from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -52,15 +52,13 @@ def _counts(shown: Exposure, units: str, in_log: bool) -> Array:
     if units == "items":
         return counts
     members = getattr(shown.context, units)[shown.items]
-    return np.asarray(members.T @ counts)[np.unique(members.indices)]
+    return np.asarray((members.T @ counts)[np.unique(members.indices)])
 
 
 def _declare(measure: Callable[[Array], float], prefix: str, units: str) -> None:
     """The measure of the lists, and beside it that of the log."""
     name, spreads = prefix + measure.__name__, measure is entropy
-    declare = partial(
-        metric, reads="exposure", higher_is_better=spreads, bounds=POSITIVE if spreads else RATE
-    )
+    traits: dict[str, Any] = {"higher_is_better": spreads, "bounds": POSITIVE if spreads else RATE}
 
     def in_lists(shown: Exposure) -> float:
         return measure(_counts(shown, units, in_log=False))
@@ -70,8 +68,8 @@ def _declare(measure: Callable[[Array], float], prefix: str, units: str) -> None
 
     in_lists.__doc__ = str(measure.__doc__).format(units=units)
     in_log.__doc__ = f"`{name}` of the training window, where each of an item's users is a slot."
-    declare(name=name, beside=(f"log_{name}",))(in_lists)
-    declare(name=f"log_{name}", takes_k=False)(in_log)
+    metric(name=name, reads="exposure", beside=(f"log_{name}",), **traits)(in_lists)
+    metric(name=f"log_{name}", reads="exposure", takes_k=False, **traits)(in_log)
 
 
 def _declare_amplification(prefix: str, units: str) -> None:

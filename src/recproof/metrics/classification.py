@@ -15,7 +15,7 @@ _BESIDE = ("score_coverage",)
 def _roc_curve(pairs: Pairs) -> Floats:
     """The true positive rate at each false positive rate."""
     true, false = (np.append(0, counts[::-1] / counts[0]) for counts in pairs.sweep.flagged)
-    return np.interp(GRID, false, true)
+    return np.asarray(np.interp(GRID, false, true))
 
 
 def _precision_curve(pairs: Pairs) -> Floats:
@@ -62,7 +62,7 @@ def pr_auc(pairs: Pairs) -> Sums:
 
 def _with_pulls(pairs: Pairs, value: float, negative: Floats, positive: Floats) -> Sums:
     """Given the pull on `value` of a pair of each label in each band."""
-    pulls = np.column_stack([negative, positive]).ravel()
+    pulls = np.column_stack([negative * pairs.miss_weight, positive]).ravel()
     return pairs.linearised(value, pairs.total_of(pulls, pairs.sweep.cells))
 
 
@@ -101,7 +101,7 @@ def _flagged(pairs: Pairs) -> Bools:
 
 def _confusion(pairs: Pairs) -> Array:
     """True positives, false positives, false negatives and true negatives."""
-    return np.bincount(2 * ~_flagged(pairs) + (pairs.actual == 0), minlength=4)
+    return np.bincount(2 * ~_flagged(pairs) + (pairs.actual == 0), pairs.weights, 4).round()
 
 
 @metric(reads="labels", bounds=RATE, draws=("confusion", _confusion), beside=_BESIDE)

@@ -116,9 +116,10 @@ class Judged:
         """Sum one value per hit into one per user."""
         return sums_by(self.hit_user, per_hit, len(self))
 
-    def item_mean(self, per_item: Array) -> Floats:
-        """Each list's mean of one value per catalogue item; NaN for a list with none of them."""
-        return self.shown.totals(per_item[self.shown.values]) / self.shown.lengths
+    def item_mean(self, per_item: Array, outside: float) -> Floats:
+        """Each list's mean of one value per catalogue item, or of `outside` for any other item."""
+        others = self.lengths - self.shown.lengths
+        return (self.shown.totals(per_item[self.shown.values]) + outside * others) / self.lengths
 
     def at(self, k: int) -> Self:
         """The same lists, cut shorter."""

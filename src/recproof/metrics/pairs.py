@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -24,6 +23,7 @@ class Pairs:
         predicted: Its predicted rating, or its score.
         unanswered: The user of each pair that has no prediction.
         scale: The highest rating less the lowest.
+        miss_weight: How many pairs each one labelled 0 stands for, if they are a sample.
     """
 
     users: int
@@ -32,24 +32,8 @@ class Pairs:
     predicted: Floats
     unanswered: Ints
     scale: float
+    miss_weight: float
     context: Context
-
-    @classmethod
-    def of(
-        cls,
-        users: int,
-        owners: Ints,
-        actual: Floats,
-        predicted: Floats,
-        scale: float,
-        context: Context,
-    ) -> Self:
-        """`predicted` is NaN where there is no prediction."""
-        missing = np.isnan(predicted)
-        kept = ~missing if missing.any() else slice(None)
-        return cls(
-            users, owners[kept], actual[kept], predicted[kept], owners[missing], scale, context
-        )
 
     def __len__(self) -> int:
         return self.users
@@ -59,6 +43,11 @@ class Pairs:
         """Each user's number of pairs."""
         return self.total_of(np.ones(1), np.broadcast_to(np.uint16(0), len(self.owners)))
 
+    @cached_property
+    def weights(self) -> Floats | None:
+        """How many pairs each one stands for; `None` if only for itself."""
+        return None if self.miss_weight == 1 else np.where(self.actual > 0, 1, self.miss_weight)
+
     @property
     def answered(self) -> tuple[Floats, Floats]:
         """The sums that pool into the share of pairs that have a prediction."""
@@ -67,7 +56,7 @@ class Pairs:
     @cached_property
     def sweep(self) -> Sweep:
         """The labels at each threshold."""
-        return Sweep.of(self.predicted, self.actual > 0)
+        return Sweep.of(self.predicted, self.actual > 0, self.miss_weight)
 
     def total(self, per_pair: Array) -> Floats:
         """Sum one value per pair into one per user."""
@@ -81,7 +70,9 @@ class Pairs:
 
     def mean(self, per_pair: Array) -> tuple[Floats, Floats]:
         """The sums that pool into the mean over pairs."""
-        return self.total(per_pair), self.count
+        if self.weights is None:
+            return self.total(per_pair), self.count
+        return self.total(per_pair * self.weights), self.total(self.weights)
 
     def linearised(self, value: float, pull: Floats) -> tuple[Floats, Floats]:
         """Sums that pool into `value`, and vary as it does.

@@ -57,7 +57,7 @@ def _served(lists: Judged) -> Sums:
 
 def _by_user_group(lists: Judged, values: Array) -> Sums:
     groups = _members(lists, lists.request.attributes)
-    return *(group * values for group in groups), *groups, groups.any(axis=0)
+    return *(group * values for group in groups), *groups, groups.sum(axis=0) > 0
 
 
 def _in_each(groups: Array, items: Rows) -> list[Floats]:

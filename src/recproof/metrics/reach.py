@@ -25,14 +25,14 @@ def novelty(lists: Judged) -> Floats:
     The mean of -log2((item's users + 1) / (training users + 1)) over a list. A user with an
     empty list has no value.
     """
-    train = lists.train
-    return lists.item_mean(-np.log2((train.popularity + 1) / (train.user_count + 1)))
+    unheard_of = np.log2(lists.train.user_count + 1)
+    return lists.item_mean(unheard_of - np.log2(lists.train.popularity + 1), unheard_of)
 
 
 @metric(higher_is_better=False, bounds=POSITIVE)
 def mean_popularity(lists: Judged) -> Floats:
     """The mean number of training users of the items in a list."""
-    return lists.item_mean(lists.train.popularity)
+    return lists.item_mean(lists.train.popularity, 0)
 
 
 @metric(bounds=RATE)
@@ -44,7 +44,7 @@ def user_coverage(lists: Judged) -> Floats:
 @metric(bounds=RATE)
 def long_tail_share(lists: Judged) -> Floats:
     """The share of a list that is in the long tail: all but the most popular fifth of items."""
-    return lists.item_mean(lists.context.long_tail)
+    return lists.item_mean(lists.context.long_tail, 1)
 
 
 @metric(reads="exposure", bounds=RATE)

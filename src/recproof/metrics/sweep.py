@@ -1,7 +1,8 @@
 """Moving a threshold down through scored labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,18 +20,18 @@ class Sweep:
 
     Attributes:
         positives: How many of each band's pairs are labelled 1, lowest band first.
-        negatives: How many are labelled 0.
+        negatives: How many are labelled 0, each taken `miss_weight` times.
         cells: For each pair, twice its band plus its label.
     """
 
     roc_area: float
     average_precision: float
     positives: Ints
-    negatives: Ints
+    negatives: Floats
     cells: Array
 
     @classmethod
-    def of(cls, scores: Floats, labels: Bools) -> Self:
+    def of(cls, scores: Floats, labels: Bools, miss_weight: float) -> Self:
         def in_order(label: bool) -> Floats:
             side = np.empty(np.count_nonzero(labels == label) + 1)
             _gather(scores, labels, label, side)
@@ -53,13 +54,15 @@ class Sweep:
         def place(start: int, stop: int) -> None:
             _place(scores[start:stop], labels[start:stop], padded, cells[start:stop])
 
-        areas, _ = in_parallel(
-            lambda job: job(), [lambda: _areas(*sides), lambda: in_blocks(place, len(scores))]
-        )
-        return cls(areas[0], areas[1], positives, negatives, cells)
+        jobs: list[Callable[[], Any]] = [
+            lambda: _areas(sides[0], sides[1], miss_weight),
+            lambda: in_blocks(place, len(scores)),
+        ]
+        (roc_area, precision), _ = in_parallel(lambda job: job(), jobs)
+        return cls(roc_area, precision, positives, negatives * miss_weight, cells)
 
     @property
-    def flagged(self) -> tuple[Ints, Ints]:
+    def flagged(self) -> tuple[Ints, Floats]:
         """The true and the false positives with the threshold at each band."""
         return np.cumsum(self.positives[::-1])[::-1], np.cumsum(self.negatives[::-1])[::-1]
 
@@ -74,7 +77,7 @@ def _gather(scores: Array, labels: Array, wanted: bool, side: Array) -> None:
 
 
 @kernel
-def _areas(positives: Array, negatives: Array) -> tuple[float, float]:
+def _areas(positives: Array, negatives: Array, miss_weight: float) -> tuple[float, float]:
     """From both sides' sorted scores, one run of tied positives at a time."""
     wins, precisions, below, start = 0.0, 0.0, 0, 0
     while start < len(positives):
@@ -86,7 +89,7 @@ def _areas(positives: Array, negatives: Array) -> tuple[float, float]:
         level = below
         while level < len(negatives) and negatives[level] == score:
             level += 1
-        true, false = len(positives) - start, len(negatives) - below
+        true, false = len(positives) - start, (len(negatives) - below) * miss_weight
         wins += (stop - start) * (below + level) / 2
         precisions += (stop - start) * (true / (true + false))
         start, below = stop, level

@@ -16,6 +16,7 @@ THIN = 30
 _DOMINANT = 0.8
 _NOT_KEPT = "it can't be made from users' sums; name the slice with --by"
 _NO_VALUE = "no user has a value"
+_CONSTANT = "the predictions, or the ratings, are all the same"
 _NO_SPREAD = "no interval: too few users, or all have the same value"
 
 
@@ -50,7 +51,8 @@ class Figures:
         low, high = self._clipped(level) if level.error > 0 else (None, None)
         if math.isnan(level.value):
             kept = self.measure.name in self.sums.moments | self.sums.wholes
-            reason = reason or (_NO_VALUE if kept or self.sums.of_items else _NOT_KEPT)
+            own = _CONSTANT if n and self.measure.form == "correlation" else _NO_VALUE
+            reason = reason or (own if kept or self.sums.of_items else _NOT_KEPT)
         else:
             reason = _NO_SPREAD if low is None and self.measure.form else None
         return self._named(model=model) | {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from itertools import combinations
-from math import prod
+from math import isnan, prod
 from typing import Any, ClassVar, Self
 
 import polars as pl
@@ -177,6 +177,7 @@ class Result(Saved):
             "metrics": [row for by in shown for row in self.rows(by)],
             "comparisons": [row for by in shown for row in self.comparisons(by)],
             "verdicts": [asdict(verdict) for verdict in self.verdicts],
+            "lead": self._lead(),
             "filling": self.rows(None, self.filling),
             "repeats": [
                 row | {"metric": metric, "slice": {"repeat": kind}}
@@ -231,6 +232,19 @@ class Result(Saved):
 
     def _repr_html_(self) -> str:
         return summary.as_html(self._record())
+
+    def _lead(self) -> Row | None:
+        """The best model against the runner-up, on the first metric."""
+        for overall in self.figures()[:1]:
+            levels = {model: overall.level(model).value for model in self.models}
+            ranked = sorted(
+                (model for model in levels if not isnan(levels[model])),
+                key=levels.__getitem__,
+                reverse=overall.measure.higher_is_better,
+            )
+            if len(ranked) > 1:
+                return overall.comparison(ranked[0], ranked[1])
+        return None
 
     def _names(self, by: By) -> list[str]:
         known = [*self._attributes, *(name for name in self.by if self._kept([name]))]

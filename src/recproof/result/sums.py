@@ -79,7 +79,8 @@ class SliceSums:
             name: Moments(count, np.array(means), np.array(products))
             for name, (count, means, products) in record["moments"].items()
         }
-        return cls(**record | {"moments": moments})
+        restored: dict[str, Any] = record | {"moments": moments}
+        return cls(**restored)
 
 
 class Ledger:

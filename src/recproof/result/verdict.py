@@ -9,11 +9,15 @@ from recproof.statistics.clustered import CONFIDENCE
 from recproof.statistics.multiple import holm
 
 Outcome = Literal["beats", "does not beat", "inconclusive"]
+_SAME_CASES = 0.999
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """A model against the baseline on one metric. `lift`, `low` and `high` are relative changes."""
+    """A model against the baseline on one metric. `lift`, `low` and `high` are relative changes.
+
+    `reason` says why a difference that is clear still decides nothing.
+    """
 
     model: str
     baseline: str
@@ -22,6 +26,7 @@ class Verdict:
     lift: float | None
     low: float | None
     high: float | None
+    reason: str | None = None
 
     def __str__(self) -> str:
         claim = {
@@ -33,6 +38,7 @@ class Verdict:
         return (
             f"{self.model} {claim} {self.baseline} on {self.metric}: "
             f"{percent(self.lift, True)} ({'no interval' if self.low is None else interval})."
+            + (f" {self.reason}" if self.reason else "")
         )
 
 
@@ -52,10 +58,21 @@ def decide(
     verdicts = []
     for row, p_value in zip(rows, holm(p_values), strict=True):
         outcome: Outcome = "inconclusive"
+        reason = None
         if p_value is not None and p_value < 1 - CONFIDENCE:
             ahead = better * row["difference"] > 0
             enough = ahead if row["lift"] is None else better * row["lift"] > min_lift
-            outcome = "beats" if enough else "does not beat"
+            sides = (row["model"], baseline) if enough else (baseline, row["model"])
+            if not (reason := _skipped_cases(figures, *sides)):
+                outcome = "beats" if enough else "does not beat"
         lifts = row["lift"], row["lift_low"], row["lift_high"]
-        verdicts.append(Verdict(row["model"], baseline, row["metric"], outcome, *lifts))
+        verdicts.append(Verdict(row["model"], baseline, row["metric"], outcome, *lifts, reason))
     return verdicts
+
+
+def _skipped_cases(figures: Figures, winner: str, loser: str) -> str | None:
+    """A model could win just by giving no answer where the answer is hard."""
+    own, other = figures.weight(winner), figures.weight(loser)
+    if own >= _SAME_CASES * other:
+        return None
+    return f"{winner} has a value for only {own:,} cases, against {other:,} for {loser}."

@@ -77,7 +77,9 @@ def search(
     ]
     tests.sort(key=lambda test: test["p_value"])
     adjusted = holm([test["p_value"] for test in tests])
-    corrected = (test | {"p_value": p} for test, p in zip(tests, adjusted, strict=True))
+    corrected: Iterator[Row] = (
+        test | {"p_value": p} for test, p in zip(tests, adjusted, strict=True)
+    )
     return [test for test in corrected if test["p_value"] < 1 - CONFIDENCE], len(tests)
 
 
@@ -125,8 +127,8 @@ def hardest_users(
         table = pl.DataFrame(
             {"model": model, "user": users, "value": values, "n": terms[-1].astype(int)}
         )
-        order = [not measure.higher_is_better, True, False]
-        return table.drop_nans().sort("value", "n", "user", descending=order).head(limit)
+        by, order = ["value", "n", "user"], [not measure.higher_is_better, True, False]
+        return table.drop_nans().bottom_k(limit, by=by, reverse=order).sort(by, descending=order)
 
     return pl.concat(map(of, models))
 
