@@ -1,25 +1,28 @@
-"""What a store and a server withstand: kills, swaps under load, and fuzzing.
+"""What a store and a server withstand: kills, a full disk, swaps under load, and fuzzing.
 
-The tests run each of these in a small way.
+The tests run each of these in a small way, with a limit on file sizes for the full disk.
 """
 
+import io
 import multiprocessing
+import os
 import random
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
 
 import psutil
 
 import recproof as rp
 from benchmarks.harness import show
-from benchmarks.servers import Server, serving, start_wrk, wrk_figures
+from benchmarks.servers import Server, serving, start_wrk, until, wrk_figures
 from recproof.releasing.pipeline import STEPS
 
 CONFIG = """
@@ -55,6 +58,9 @@ def main() -> None:
         steps = kills(folder / "recproof.toml", store, 100)
         rows = [[step, str(steps[step])] for step in (*STEPS, "after publishing")]
         show("100 kills; the champion was whole after each", ["during", "kills"], rows)
+        # A namespace of its own lets any user mount a small disk, which ends with the process.
+        alone = ["unshare", "--map-root-user", "--mount", sys.executable, "-m", __name__, name]
+        subprocess.run(alone, check=True)
 
 
 def require_whole(store: rp.Store) -> str:
@@ -102,6 +108,29 @@ def kills(config: Path, store: rp.Store, count: int) -> Counter[str]:
     return steps
 
 
+def full_disk(folder: Path, count: int = 50) -> None:
+    """Release onto a real file system that has from no room to just enough."""
+    (disk := folder / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk], check=True)
+    store = rp.Store(shutil.copytree(folder / "store", disk / "store"))
+    shutil.rmtree(store.draft, ignore_errors=True)  # what the last kill left
+    needed = 1.1 * sum(file.stat().st_size + 4096 for file in store.folder().iterdir())
+    endings = Counter[str]()
+    for turn in range(count):
+        before, room = store.folder().name, int(needed * turn / (count - 1))
+        with (disk / "ballast").open("wb") as ballast:
+            os.posix_fallocate(ballast.fileno(), 0, shutil.disk_usage(disk).free - room)
+        try:
+            with redirect_stderr(io.StringIO()):
+                ending = rp.release(folder / "recproof.toml", store=store.root, force=True).status
+        except rp.InputError as error:
+            ending = str(error).replace(f"{disk}/", "")
+        assert (require_whole(store) != before) == (ending == "published")
+        endings[ending] += 1
+    rows = [[ending, str(times)] for ending, times in endings.items()]
+    show(f"{count} releases on a filling disk; the champion stayed whole", ["ending", "n"], rows)
+
+
 def swaps(server: Server, store: rp.Store, count: int) -> dict[str, float]:
     """Switch between the last two champions under load, and check the lists after each switch."""
     names = store.pointer().history[-2:]
@@ -110,6 +139,7 @@ def swaps(server: Server, store: rp.Store, count: int) -> dict[str, float]:
     users.write_text("\n".join(models[names[0]].train.user_ids))
     wrk = start_wrk(server, users, 3600)
     try:
+        until(lambda: 'path="/recommend"' in server.text("/metrics"), "the load to start")
         for name in (names[turn % 2] for turn in range(count)):
             store.rollback(to=name)
             server.await_version(name)
@@ -130,3 +160,7 @@ def fuzz(server: Server, examples: int, folder: Path) -> int:
     ran = subprocess.run(command, capture_output=True, text=True, cwd=folder, check=False)
     assert ran.returncode == 0, ran.stdout + ran.stderr
     return int(re.findall(r"(\d+) generated", ran.stdout)[0])
+
+
+if __name__ == "__main__":
+    full_disk(Path(sys.argv[1]))

@@ -24,13 +24,16 @@ class Server:
 
     def ask(self, path: str, body: Any = None) -> Any:
         """GET, or POST with a body."""
+        return json.loads(self.text(path, body))
+
+    def text(self, path: str, body: Any = None) -> str:
         data = None if body is None else json.dumps(body).encode()
         request = urllib.request.Request(
             self.url + path, data, {"Content-Type": "application/json"}
         )
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(request, timeout=120) as answer:
-            return json.load(answer)
+            return answer.read().decode()
 
     def await_version(self, version: str) -> None:
         until(lambda: self.ask("/health")["version"] == version, f"the server to load {version}")
@@ -48,8 +51,11 @@ def until(condition: Callable[[], Any], what: str, seconds: float = 300) -> None
 @contextmanager
 def started(command: Sequence[object], **options: Any) -> Iterator[Server]:
     """Runs a command with `--port` added, until the block ends."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    # While this socket is bound, the system gives the port to nobody who doesn't ask for it.
+    reserved = socket.socket()
+    reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reserved.bind(("127.0.0.1", 0))
+    port = reserved.getsockname()[1]
     process = subprocess.Popen([*map(str, command), "--port", str(port)], **options)
     server = Server(f"http://127.0.0.1:{port}", process)
 
@@ -63,6 +69,7 @@ def started(command: Sequence[object], **options: Any) -> Iterator[Server]:
         until(answers, "the server to start")
         yield server
     finally:
+        reserved.close()
         process.terminate()
         process.wait()
 

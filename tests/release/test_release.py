@@ -145,6 +145,17 @@ def test_a_rollback_outlasts_later_runs_until_they_are_forced(released):
     assert released.release(force=True).status == "published"
 
 
+def test_a_model_on_trial_is_not_crowned_and_ages_with_the_champion(released):
+    store = released.store
+    store.rollback()
+    assert released.configure("item-knn").release(challenger=True).version == "v3"
+    assert released.export().release().message.startswith("v3 is on trial against v1")
+    refresh = released.configure("popular").release(challenger=True)
+    assert refresh.message == "v4 is the champion: a routine refresh of v1."
+    assert released.configure("item-knn").release().message.startswith("v5 is the challenger")
+    assert (store.pointer().champion, store.pointer().challenger) == ("v4", "v5")
+
+
 def test_a_damaged_champion_is_made_again(released):
     (released.store.folder() / "model.zip").write_bytes(b"PK")
     assert released.release().message == "v3 is the champion: a routine refresh of v2."
@@ -267,6 +278,17 @@ def test_a_bad_file_gets_a_message(project, cli, old, new, message):
     project.file.write_text(project.file.read_text().replace(old, new))
     ran = cli("release", project.file)
     assert (ran.code, message in ran.err, "Traceback" in ran.err) == (2, True, False)
+
+
+def test_a_webhook_given_as_a_flag_hears_of_a_broken_file(project, cli, webhook):
+    project.file.write_text("[models")
+    assert cli("release", project.file, "--webhook", webhook.url).code == 2
+    assert "is not TOML" in webhook.posts[0]["text"]
+
+
+def test_a_watch_that_takes_in_the_store_is_refused(project, cli):
+    ran = cli("release", project.file, "--watch", project.folder)
+    assert (ran.code, "would set off another" in ran.err) == (2, True)
 
 
 def test_mlflow_gets_settings_metrics_losses_and_the_report(released, monkeypatch):

@@ -84,21 +84,31 @@ def test_a_file_of_blocked_items_is_followed_and_outlives_a_bad_edit(released, s
     client = serve(blocked=str(file))
     first, second = items(client, user="u1", k=2)
     file.write_text(f"item\n{first}\n")
-    until(lambda: items(client, user="u1", k=1) == [second], "the item to go", 30)
+    until(lambda: items(client, user="u1", k=1) == [second], "the item to go")
     file.unlink()
-    until(lambda: client.get("/health").json()["problems"] == ["blocked"], "the alarm", 30)
+    until(lambda: client.get("/health").json()["problems"] == ["blocked"], "the alarm")
     assert items(client, user="u1", k=1) == [second]
+
+
+def test_the_config_in_the_working_folder_applies_without_being_named(released, cli, monkeypatch):
+    monkeypatch.chdir(released.folder)
+    best = rp.Fitted.load(released.store.folder()).top("u1")[0][0]
+    (released.folder / "blocked.csv").write_text(f"item\n{best}\n")
+    released.configure(more='[serve]\nblocked = "blocked.csv"\nport = 9000')
+    assert cli("export", "store", "lists.parquet").code == 0
+    assert best not in pl.read_parquet("lists.parquet")["item"]
 
 
 def test_items_are_available_by_the_present_date(released, larger_shop, serve):
     gone, back = items(serve(), user="stranger", k=2)
     released.store.rollback()
     dates = {"available_until": {gone: "2025-01-01"}, "available_from": {back: "2025-01-01"}}
-    table = larger_shop.items.select("item").with_columns(
+    table = larger_shop.items.select("item", "category").with_columns(
         **{name: pl.col("item").replace_strict(days, default=None) for name, days in dates.items()}
     )
     table.write_csv(released.folder / "items.csv")
-    released.configure("popular", log='path = "orders.parquet"\nitems = "items.csv"').release()
+    released.configure("popular", log='path = "orders.parquet"\nitems = "items.csv"')
+    assert released.release().status == "published"
     assert items(serve(), user="stranger", k=1) == [back]
 
 
@@ -131,12 +141,12 @@ def test_a_damaged_version_is_refused_and_the_old_one_is_held(released, serve):
     lists = items(client, user="u1")
     (store.folder("v2") / "model.zip").write_bytes(b"PK")
     store.publish("v2", before.champion)
-    until(lambda: client.get("/health").json()["problems"] == ["v2"], "the refusal", 30)
+    until(lambda: client.get("/health").json()["problems"] == ["v2"], "the refusal")
     assert items(client, user="u1") == items(serve(), user="u1") == lists
     assert "recproof_problems 1.0" in client.get("/metrics").text
     for _ in range(2):
         released.release(force=True)
-    until(lambda: client.get("/health").json()["version"] == "v4", "the next version", 30)
+    until(lambda: client.get("/health").json()["version"] == "v4", "the next version")
     assert client.get("/health").json()["status"] == "ok"
 
 
@@ -146,7 +156,7 @@ def test_a_split_runs_while_there_is_a_challenger(released, serve):
     client = serve(**SPLIT)
     assert "arm" not in client.get("/recommend?user=u1").json()
     store.publish("v2", "v1", challenger=True)
-    until(lambda: client.get("/health").json()["experiment"], "the experiment", 30)
+    until(lambda: client.get("/health").json()["experiment"], "the experiment")
     answers = client.post("/batch", json={"users": users, "k": 2}).json()["lists"]
     arms = rp.Assignment(salt="spring", shares=SPLIT["split"]).arms(users).to_list()
     given = {"champion": ("v1", 2), "challenger": ("v2", 2), "holdout": (None, 0)}
@@ -154,14 +164,15 @@ def test_a_split_runs_while_there_is_a_challenger(released, serve):
         (arm, *given[arm]) for arm in arms
     ]
     client.post("/feedback", json={"user": "u1", "event": "purchase", "value": 9.5})
-    rows = pl.read_ndjson(store.events / "spring" / "*", infer_schema_length=None)
+    files = sorted(store.events.glob("spring/*"))
+    rows = [json.loads(line) for file in files for line in file.read_text().splitlines()]
     held = arms.count("holdout")
-    assert Counter(rows["event"]) == {
+    assert Counter(row["event"] for row in rows) == {
         "impression": 2 * (500 - held),
         "assigned": held,
         "purchase": 1,
     }
-    assert rows[-1].select("arm", "value").row(0) == (arms[1], 9.5)
+    assert [(row["arm"], row["value"]) for row in rows if row["value"]] == [(arms[1], 9.5)]
 
 
 def test_one_users_failure_spares_those_who_asked_with_them(released, monkeypatch):

@@ -101,7 +101,9 @@ def test_a_folder_of_other_files_and_a_newer_format_are_refused(store, tmp_path)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*")
-def test_death_before_any_file_operation_leaves_every_version_whole(store, tmp_path):
+def test_death_before_any_file_operation_leaves_every_version_whole(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # only a power cut would show the difference
+
     def die_at(moment, root):
         steps = itertools.count()
         watched = ("open", "os.rename", "os.remove", "os.rmdir", "os.mkdir")
@@ -138,7 +140,8 @@ def row(user, event="click"):
 
 def test_ids_come_back_from_the_events_as_they_were(store):
     ids = ["007", "1e3", 'a,"b"', "two\nlines", "=1+1", "Zoë", "Total"]
-    events.append(store.events / "live", [*map(row, ids), row("shown", "impression")])
+    events.append(store.events / "live", map(row, ids))
+    events.append(store.events / "live", [row("shown", "impression")], events.SHOWN)
     assert events.read_feedback(store.events)["user"].to_list() == ids
     assert set(rp.read(store.events / "live").user_ids) == {*ids, "shown"}
 

@@ -44,9 +44,10 @@ def release(
         wait: Wait for a running release to end, where the default is to raise `InputError`.
         **settings: Any key of `[release]`, such as `store`. They override the file's.
     """
-    config = Config.read(file)
-    options = options_for(config, settings)
+    options = Releasing(**settings)  # a webhook given here is told even of a broken file
     try:
+        config = Config.read(file)
+        options = options_for(config, settings)
         job = make_job(config, options)
         outcome = pipeline.run(job, Store.create(str(options.store)), step, wait)
     except Exception as error:
@@ -89,7 +90,7 @@ def make_job(config: Config, options: Releasing) -> Job:
         )
     if not isinstance(split, Rolling):
         raise InputError(f"A release needs the rolling backtest. Remove the {split.name} split.")
-    if Path(str(options.store)).resolve().is_relative_to(Path(source).resolve()):
+    if lies_in(options.store, source):
         raise InputError(f"The store would be read as part of the log. Put it outside {source}.")
     if options.mlflow:
         tracking.imported()
@@ -110,6 +111,11 @@ def make_job(config: Config, options: Releasing) -> Job:
         fit,
         save,
     )
+
+
+def lies_in(store: str | Path | None, folder: str) -> bool:
+    """Whether the store is this folder, or somewhere below it."""
+    return Path(str(store)).resolve().is_relative_to(Path(folder).resolve())
 
 
 def _specs(models: dict[str, Any]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from recproof.api.release import make_job, options_for, release
+from recproof.api.release import lies_in, make_job, options_for, release
 from recproof.cli.app import COULD_NOT_RUN
 from recproof.cli.check import BLOCKED
 from recproof.cli.flags import Json, show, with_settings
@@ -55,6 +55,11 @@ def _keep_releasing(file: str, triggers: Triggers, settings: dict[str, Any]) -> 
     config = Config.read(file)
     options = options_for(config, settings)
     make_job(config, options)
+    if triggers.watch and lies_in(options.store, triggers.watch):
+        raise InputError(
+            f"The store is inside {triggers.watch}, so each release would set off another.\n"
+            "Watch only the folder that the log is in."
+        )
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     for reason in occasions(triggers, config.section("log").get("timezone")):
         note("triggered", by=reason)

@@ -29,12 +29,14 @@ def alarm(
     reasons: Sequence[str] = (),
 ) -> None:
     """Log a failure and post it. Chat services show `text`; the other keys are for programs."""
-    facts = {"status": status, "store": str(options.store), "version": version, "reasons": reasons}
+    store = options.store and str(options.store)
+    facts = {"status": status, "store": store, "version": version, "reasons": reasons}
     note(status, "ERROR", message=message, reasons=reasons)
     if not (url := webhook_url(options)):
         return
     # Later lines quote the data. Angle brackets would let it mention people or link, in a chat.
-    lines = [f"recproof release into {options.store}: {message.splitlines()[0]}", *reasons]
+    sender = f"recproof release into {store}" if store else "recproof release"
+    lines = [f"{sender}: {message.splitlines()[0]}", *reasons]
     text = "\n".join(lines).replace("<", "‹").replace(">", "›")
     body = json.dumps({"text": text, **facts}).encode()
     for pause in _PAUSES:

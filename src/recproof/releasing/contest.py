@@ -1,5 +1,6 @@
 """Whom the candidate faces in the backtest, and which checks it must pass."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -117,6 +118,7 @@ class Keeper:
 
     def keep(self, attempt: Attempt) -> None:
         folds, fold, request = self.plan.folds, attempt.exam.fold, attempt.exam.request
+        assert fold
         last = len(folds) - 1
         chosen = {folds[last * step // (_STORED_FOLDS - 1)].name for step in range(_STORED_FOLDS)}
         if attempt.label != CANDIDATE or (fold.name not in chosen and self.tables):
@@ -133,3 +135,8 @@ class Keeper:
             table.select("user", "item", pl.col("rank").cast(pl.Int16), cutoff=pl.lit(fold.cutoff))
             for table in tables
         ]
+
+    def save(self, folder: Path) -> None:
+        """By way of memory, since Polars reports a full disk as a fault in the format."""
+        pl.concat(self.tables).write_parquet(table := io.BytesIO())
+        (folder / LISTS).write_bytes(table.getbuffer())

@@ -33,7 +33,8 @@ def with_feedback(log: Log, feedback: pl.DataFrame, types: Sequence[str] | None)
         )
     shared = {name: kind for name, kind in coded.schema.items() if name in events.columns}
     events = events.select(list(shared)).cast(pl.Schema(shared))
-    same = ["user", "item", *["event"] * log.has("event"), pl.col("time").dt.date()]
+    same: list[str | pl.Expr] = ["user", "item", *["event"] * log.has("event")]
+    same += [pl.col("time").dt.date()]
     recent = coded.filter(pl.col("time").dt.date() >= events["time"].dt.date().min())
     events = events.join(recent, on=same, how="anti", maintain_order="left")
     joined = pl.concat([coded, events], how="diagonal").sort("time", maintain_order=True)

@@ -25,7 +25,7 @@ class Releasing(Settings):
     store: str | Path | None = None
     """The folder of versions. It is made on the first release."""
     challenger: bool = False
-    """Publish beside the champion, for an experiment, and not in its place."""
+    """Publish a changed model beside the champion, for an experiment, and not in its place."""
     tune: bool = False
     """Search for better settings first, as `[tune]` says."""
     force: bool = False

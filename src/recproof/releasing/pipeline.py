@@ -4,8 +4,6 @@ import time
 from contextlib import suppress
 from typing import Any
 
-import polars as pl
-
 from recproof.checks.evidence import CANDIDATE
 from recproof.checks.outputs import blocks
 from recproof.errors import InputError, unknown
@@ -14,7 +12,7 @@ from recproof.releasing import tracking
 from recproof.releasing.draft import Draft, Outcome
 from recproof.releasing.options import Job
 from recproof.releasing.recipe import digest
-from recproof.releasing.steps import Steps, asked_for
+from recproof.releasing.steps import ROUTINE, Steps, asked_for
 from recproof.store.versions import Store, writing
 
 STEPS = ("ingest", "validate", "label", "tune", "backtest", "refit", "verify", "publish")
@@ -33,8 +31,6 @@ def run(job: Job, store: Store, step: str | None = None, wait: bool = False) -> 
             return Outcome(*draft.state.ended)
         try:
             outcome = _advance(Steps(job, store, draft), [step] if step else list(STEPS))
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f"The release into {store.root} failed: {error}") from error
         finally:
             if step is None:
                 draft.discard()
@@ -77,9 +73,14 @@ def _unchanged(steps: Steps) -> Outcome | None:
         if _same(ours, inputs, "data", "asked"):
             message = f"The log and the model are those of {name}, which was rolled back."
             return Outcome("unchanged", name, f"{message} {pointer.champion} stays.")
-    for name in filter(
-        None, (pointer.champion, steps.job.options.challenger and pointer.challenger)
-    ):
+    if (trial := steps.on_trial()) and trial["faced"] == pointer.champion:
+        message = (
+            f"{trial['version']} is on trial against {pointer.champion}, and fresher data would "
+            "favour it. End the trial with `recproof promote` or `recproof rollback --challenger`."
+        )
+        return Outcome("unchanged", trial["version"], message)
+    in_use = pointer.champion, pointer.challenger if steps.job.options.challenger else None
+    for name in filter(None, in_use):
         with suppress(InputError):  # a damaged version is worth making again
             if _same(ours, store.record(name)["inputs"], "data", "feedback", "asked"):
                 store.verify(name)
@@ -117,10 +118,12 @@ def _reject(steps: Steps) -> Outcome:
 
 
 def _publish(steps: Steps) -> Outcome:
+    """Only `promote` crowns a model that is on trial, and a refresh never challenges itself."""
+    is_change = steps.record["change"] not in ("first", ROUTINE)
+    beside = is_change and (steps.job.options.challenger or steps.on_trial() is not None)
     name, faced = _add_version(steps), steps.record["faced"]
-    beside = steps.job.options.challenger and faced is not None
     steps.store.publish(name, faced, beside)
-    change = {"first": "the first release", "routine": f"a routine refresh of {faced}"}.get(
+    change = {"first": "the first release", ROUTINE: f"a routine refresh of {faced}"}.get(
         steps.record["change"], f"changed from {faced} in its {steps.record['change']}"
     )
     role = "challenger" if beside else "champion"

@@ -14,10 +14,10 @@ from typing import Any
 
 import polars as pl
 
-from recproof import __version__
 from recproof.data.log import Log
 from recproof.models.base import Model
 from recproof.models.outside.python import PythonModel
+from recproof.version import __version__
 
 Recipe = dict[str, Any]
 PARTS = ("settings", "rules", "source", "libraries")
@@ -26,7 +26,8 @@ _INSTALLED = {"site-packages", "dist-packages"}
 
 def recipe_of(model: Model, rules: Mapping[str, Any]) -> Recipe:
     """Two models with one recipe, fitted on the same data, give the same lists."""
-    sources, libraries = {}, {"python": platform.python_version(), "recproof": __version__}
+    sources: dict[str, str] = {}
+    libraries = {"python": platform.python_version(), "recproof": __version__}
     for part in parts_of(model):
         kind = part.template if isinstance(part, PythonModel) else type(part)
         _follow(kind.__module__, kind.__module__.partition(".")[0], sources, libraries)
@@ -66,18 +67,13 @@ def digest(value: Any) -> str:
 def fingerprint(log: Log) -> str:
     """A hash of the log as it was read, whatever its files' names, dates and row order."""
     hashed = hashlib.sha256()
-    for table in (
-        log.coded,
-        log.user_ids.to_frame(),
-        log.item_ids.to_frame(),
-        log.users,
-        log.items,
-    ):
+    ids = log.user_ids.to_frame(), log.item_ids.to_frame()
+    for table in (log.coded, *ids, log.users, log.items):
         if table is not None and table.width:
             # A category's code depends on what else the process has read.
             table = table.cast({pl.Categorical: pl.String})
             hashed.update(repr(table.schema).encode())
-            hashed.update(table.with_row_index("#").hash_rows().to_numpy())
+            hashed.update(table.with_row_index("#").hash_rows().to_numpy().data)
     return hashed.hexdigest()[:32]
 
 
@@ -86,9 +82,9 @@ def _follow(module: str, home: str, sources: dict[str, str], libraries: dict[str
     top, *inner = module.split(".")
     if module in sources or top in sys.stdlib_module_names or (top == "recproof" != home):
         return
-    if module == "recproof" or (spec := top and importlib.util.find_spec(top)) in (None, ""):
+    if module == "recproof" or not top or (spec := importlib.util.find_spec(top)) is None:
         return
-    roots = spec.submodule_search_locations or ([] if inner else [spec.origin])
+    roots = spec.submodule_search_locations or ([spec.origin] if spec.origin and not inner else [])
     if top != home and _INSTALLED & set(Path(spec.origin or next(iter(roots), "")).parts):
         libraries.update(_versions(top))
         return

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import polars as pl
-
 from recproof.checks.base import ModelCheck
 from recproof.checks.embeddings import EmbeddingDrift
 from recproof.checks.evidence import CANDIDATE, Evidence, Fit
@@ -24,7 +22,6 @@ from recproof.models.specs import as_model
 from recproof.releasing import guards
 from recproof.releasing.contest import (
     CHAMPION,
-    LISTS,
     Keeper,
     contest,
     incumbent,
@@ -189,6 +186,13 @@ class Steps:
         """The record of the champion that this release began with."""
         return self.store.record(self.record["faced"]) if self.record["faced"] else None
 
+    def on_trial(self) -> dict[str, Any] | None:
+        """The challenger's record, if the candidate is that model."""
+        name = self.store.pointer().challenger
+        record = self.store.record(name) if name else None
+        keys = "asked", "written", "recipe", "settings"
+        return record if record and self._same_change(record["inputs"], *keys) else None
+
     def _contest(self, model: Model) -> Gate:
         self._choose(model)
         if refusal := self._withdrawn():
@@ -204,7 +208,7 @@ class Steps:
         evidence = self._gather(cases, models)
         keeper = Keeper.watching(evidence)
         gate = run_gate(cases, evidence)
-        pl.concat(keeper.tables).write_parquet(self.draft.files / LISTS)
+        keeper.save(self.draft.files)
         self.record["k"] = keeper.k
         return gate
 
@@ -230,16 +234,18 @@ class Steps:
 
     def _withdrawn(self) -> Finding | None:
         """A change that was rolled back would win the same backtest again the next night."""
-        ours, theirs = self.record["inputs"], (self.champion or {}).get("inputs", {})
         withdrawn = {} if self.job.options.force else self.store.pointer().withdrawn
         for name, inputs in withdrawn.items():
-            if any(
-                inputs.get(key) == ours[key] != theirs.get(key) for key in ("recipe", "settings")
-            ):
+            if self._same_change(inputs, "recipe", "settings"):
                 message = f"This is the model of {name}, which was rolled back."
                 remedy = "Restore the champion's settings and code, or release with --force."
                 return Finding("rolled-back", "fail", message, remedy=remedy)
         return None
+
+    def _same_change(self, inputs: dict[str, str], *keys: str) -> bool:
+        """Whether the candidate departs from the champion as another version did."""
+        ours, champions = self.record["inputs"], (self.champion or {}).get("inputs", {})
+        return any(inputs.get(k) == ours[k] != champions.get(k) for k in keys if k in ours)
 
     def _gather(self, cases: Sequence[Case], models: dict[str, Model]) -> Evidence:
         """Folds end with the export, since the days after it hold nothing but feedback."""

@@ -13,7 +13,6 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from recproof import __version__
 from recproof.errors import InputError
 from recproof.logs import note
 from recproof.serving import messages as m
@@ -23,6 +22,7 @@ from recproof.serving.options import Serving, token_for
 from recproof.serving.shelf import Shelf
 from recproof.store import events
 from recproof.store.versions import Store
+from recproof.version import __version__
 
 SHARED_METRICS = "PROMETHEUS_MULTIPROC_DIR"
 _POLL_SECONDS = 0.25

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from recproof.errors import InputError
@@ -92,18 +92,22 @@ class Desk:
         """Append the waiting impressions and any feedback. Raises `OSError` if the disk refuses."""
         with self._writing:
             shown = [self._shown.popleft() for _ in range(len(self._shown))]
-            folders: dict[str, list[Reply]] = defaultdict(list)
-            for row in (*(row for one in shown for row in _impressions(*one)), *feedback):
-                folders[str(self.options.experiment) if row["arm"] else NO_EXPERIMENT].append(row)
             try:
-                for name, rows in folders.items():
-                    events.append(self.shelf.store.events / name, (_BLANK | row for row in rows))
-                    self.unwritable = False
+                self._append(events.SHOWN, (row for one in shown for row in _impressions(*one)))
+                self._append(events.FEEDBACK, feedback)
             except OSError as error:
                 if not self.unwritable:
                     note("unwritable", "ERROR", reason=f"Events are being lost: {error}")
                 self.unwritable = True
                 raise
+
+    def _append(self, kind: str, rows: Iterable[Reply]) -> None:
+        folders = defaultdict(list)
+        for row in rows:
+            folders[str(self.options.experiment) if row["arm"] else NO_EXPERIMENT].append(row)
+        for name, own in folders.items():
+            events.append(self.shelf.store.events / name, (_BLANK | row for row in own), kind)
+            self.unwritable = False
 
     def _answer_waiting(self) -> None:
         alike = defaultdict(list)

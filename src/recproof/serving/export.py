@@ -28,15 +28,17 @@ def export(store: Store, file: Path, k: int, version: str | None, options: Loadi
             closing(served),
             tempfile.TemporaryDirectory(prefix=".saving-", dir=file.parent) as aside,
         ):
-            parts, rows = [], 0
+            parts: list[Path] = []
+            rows = 0
             for table in served.tables(k):
                 parts.append(Path(aside, str(len(parts))))
                 table.write_parquet(parts[-1], compression="lz4")
                 rows += len(table)
-            pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(
-                Path(aside, "all")
-            )
-            Path(aside, "all").replace(file)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"Can't write {file}: {error}") from error
+            whole = Path(aside, "all")
+            pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(whole)
+            whole.replace(file)
+    except OSError as error:
+        raise InputError(f"Can't write {file}: {error.strerror or error}.") from error
+    except pl.exceptions.PolarsError as error:  # Polars drops the cause of some failed writes
+        raise InputError(f"Can't write {file}: {error}\nIs the disk full?") from error
     return rows

@@ -1,9 +1,9 @@
-"""What the server showed and what users did, as JSON lines in a file for each day.
+"""What the server showed and what users did, as JSON lines in two files for each day.
 
-JSON gives every id back exactly, whatever commas, quotes or line breaks it holds.
+JSON gives every id back exactly, whatever commas, quotes or line breaks it holds. Impressions far
+outnumber feedback, so they have a file of their own, which a release never reads.
 """
 
-import json
 import mmap
 import os
 from collections.abc import Iterable, Mapping
@@ -11,26 +11,27 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from pydantic_core import to_json
 
 from recproof.errors import InputError
 from recproof.logs import now
 from recproof.store.durable import locked, sync
 
 IMPRESSION, ASSIGNMENT = "impression", "assigned"
-SUFFIX = ".jsonl"
+SHOWN, FEEDBACK = "shown.jsonl", "feedback.jsonl"
 _FEEDBACK = {"time": pl.String, "user": pl.String, "item": pl.String, "event": pl.String}
 
 
-def append(folder: Path, events: Iterable[Mapping[str, Any]]) -> None:
+def append(folder: Path, events: Iterable[Mapping[str, Any]], kind: str = FEEDBACK) -> None:
     """Add events to today's file, all or none, and return once they are on the disk."""
-    lines = "".join(f"{json.dumps(event, separators=(',', ':'))}\n" for event in events)
-    file = folder / f"{now()[:10]}{SUFFIX}"
+    lines = b"".join(to_json(event) + b"\n" for event in events)
+    file = folder / f"{now()[:10]}.{kind}"
     folder.mkdir(parents=True, exist_ok=True)
     with locked(file):
         size = _mend(file)
         try:
             with file.open("ab") as stream:
-                stream.write(lines.encode())
+                stream.write(lines)
         except OSError:
             os.truncate(file, size)
             raise
@@ -40,22 +41,22 @@ def append(folder: Path, events: Iterable[Mapping[str, Any]]) -> None:
 
 def mend(events: Path) -> None:
     """Drop any half line that a killed server left. It was never acknowledged."""
-    for file in events.glob(f"*/*{SUFFIX}"):
+    for file in events.glob("*/*.jsonl"):
         with locked(file):
             _mend(file)
 
 
 def read_feedback(events: Path) -> pl.DataFrame:
-    """Time (in UTC), user, item, event and rating, for all but what the server itself did."""
+    """Time (in UTC), user, item, event and rating, for all the feedback that names an item."""
     schema = _FEEDBACK | {"rating": pl.Float64}
     parts = [pl.DataFrame(schema=schema)]
-    theirs = ~pl.col("event").is_in([IMPRESSION, ASSIGNMENT]) & pl.col("item").is_not_null()
-    for file in sorted(events.glob(f"*/*{SUFFIX}")):
+    named = pl.col("item").is_not_null()
+    for file in sorted(events.glob(f"*/*.{FEEDBACK}")):
         with file.open("rb") as stream:
             while block := stream.read(2**26) + stream.readline():
                 whole = block[: block.rfind(b"\n") + 1]  # a server may be writing the last line
                 try:
-                    parts += [pl.read_ndjson(whole, schema=schema).filter(theirs)] if whole else []
+                    parts += [pl.read_ndjson(whole, schema=schema).filter(named)] if whole else []
                 except pl.exceptions.PolarsError as error:
                     raise InputError(f"{file} is damaged: {error}\nMend or remove it.") from error
                 if whole != block:

@@ -48,8 +48,11 @@ class Pointer:
 
     def status(self, name: str) -> str | None:
         """What a version is now, if it was ever a champion or is the challenger."""
-        known = dict.fromkeys(self.history, "earlier") | dict.fromkeys(self.withdrawn, "withdrawn")
-        return {**known, self.champion: "champion", self.challenger: "challenger"}.get(name)
+        if name in (self.champion, self.challenger):
+            return "champion" if name == self.champion else "challenger"
+        if name in self.withdrawn:
+            return "withdrawn"
+        return "earlier" if name in self.history else None
 
 
 class Store:
