@@ -1,0 +1,1 @@
+"""Every feature, and the logs that `breadth` times them on."""
