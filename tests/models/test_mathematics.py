@@ -8,11 +8,11 @@ import pytest
 
 import recproof as rp
 from recproof.api.fit import fit
+from recproof.data.labels import WEIGHT
 from recproof.data.relevance import Relevance
 from recproof.data.train import cut_window
 from recproof.models import guards
 from recproof.models.inputs.links import Links
-from recproof.models.inputs.signals import WEIGHT
 from recproof.models.learning.inverse import invert
 from recproof.models.ranking import ItemVectors, Picking, best_by_vectors
 from recproof.models.specs import as_model

@@ -13,6 +13,8 @@ from recproof.data.train import Train
 from recproof.errors import InputError, unknown
 from recproof.settings import Settings
 
+# The column of labels. No column of a user's log, such as a parcel's `weight`, may pass for it.
+WEIGHT = "recproof_weight"
 _MOST_BANDS, _EVENTS_PER_BAND = 50, 100
 
 
@@ -77,24 +79,27 @@ class Labeller:
     watching: WatchBars | None
 
     def weights(self, events: pl.DataFrame) -> Floats:
-        """Each event's label. A rule whose column the events lack is passed over."""
-        weights = np.ones(len(events))
-        if self.by_event and "event" in events.columns:
+        """Each event's label, times any that an outer objective gave it.
+
+        A rule is passed over if no event has a value for it, as in a bare list of items.
+        """
+        weights = np.nan_to_num(_numbers(events, WEIGHT), nan=1)
+        if self.by_event and _has_values(events, "event"):
             types = events["event"].cast(pl.String)
             weights *= types.replace_strict(self.by_event, default=0.0).to_numpy()
-        if self.min_rating is not None and "rating" in events.columns:
+        if self.min_rating is not None and _has_values(events, "rating"):
             weights *= events["rating"].to_numpy() >= self.min_rating
-        if self.watching and self.watching.watch_time in events.columns:
+        if self.watching and _has_values(events, self.watching.watch_time):
             weights *= self.watching.weights(events)
         return weights
 
     def window(self, train: Train) -> Train:
-        """The same users and catalogue, with only the liked events and their `weight`."""
+        """The same users and catalogue, with only the liked events and their weights."""
         weights = self.weights(train.coded)
         liked = weights > 0
         if not liked.any():
             raise InputError("The objective leaves no event to train on. Loosen its rules.")
-        coded = train.coded.with_columns(weight=weights).filter(liked)
+        coded = train.coded.with_columns(pl.Series(WEIGHT, weights)).filter(liked)
         seen = None if train.makes_seen is None else train.makes_seen[liked]
         return replace(train, coded=coded, makes_seen=seen)
 
@@ -102,7 +107,8 @@ class Labeller:
         """The same for events that the window doesn't hold."""
         weights = self.weights(history.source)
         liked = history.events.where(weights[history.events.values] > 0)
-        return replace(history, source=history.source.with_columns(weight=weights), events=liked)
+        source = history.source.with_columns(pl.Series(WEIGHT, weights))
+        return replace(history, source=source, events=liked)
 
 
 class Labels(Settings):
@@ -126,11 +132,12 @@ class Labels(Settings):
         """Check the rules against a window, and learn what they need from it."""
         events = train.coded
         by_event = {name.strip().lower(): weight for name, weight in self.events.items()}
-        types = events["event"].dtype.categories.to_list() if "event" in events.columns else []  # type: ignore[attr-defined]
+        kind = events.schema.get("event")
+        types = kind.categories.to_list() if isinstance(kind, pl.Enum) else []
         for name in by_event:
             if name not in types:
                 raise unknown("event type", name, types)
-        if self.min_rating is not None and "rating" not in events.columns:
+        if self.min_rating is not None and not _has_values(events, "rating"):
             raise InputError("min_rating needs ratings. Name their column with --rating.")
         return Labeller(by_event, self.min_rating, self._watch_bars(train) if self.watch else None)
 
@@ -142,8 +149,14 @@ class Labels(Settings):
         ):
             if name not in columns:
                 raise unknown(f"{setting} column", name, columns)
+        if not _has_values(train.coded, self.watch_time):
+            raise InputError(f"No training event has a value in the column {self.watch_time}.")
         bars = WatchBars(self.watch_time, self.length, _numbers(items, self.length), self.threshold)
         return bars.by_band(train.coded) if self.watch == "relative" else bars
+
+
+def _has_values(events: pl.DataFrame, column: str) -> bool:
+    return column in events.columns and events[column].null_count() < len(events)
 
 
 def _numbers(table: pl.DataFrame, column: str) -> Floats:

@@ -11,7 +11,8 @@ from recproof.data.rows import Rows, sums_by
 from recproof.data.train import Request, Train
 from recproof.models.base import Model, Range, Space
 from recproof.models.inputs.links import Links
-from recproof.models.inputs.sequences import event_weights, latest, require_order, sessions_of
+from recproof.models.inputs.sequences import latest, require_order, sessions_of
+from recproof.models.inputs.signals import event_weights
 from recproof.models.ranking import Picking, best_by_links
 
 

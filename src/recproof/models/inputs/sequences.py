@@ -3,13 +3,12 @@
 import numpy as np
 import polars as pl
 
-from recproof.arrays import Floats, Ints
+from recproof.arrays import Ints
 from recproof.data.codes import encode
 from recproof.data.history import History
 from recproof.data.rows import Rows
 from recproof.data.train import Train
 from recproof.errors import ModelError
-from recproof.models.inputs.signals import WEIGHT, is_weighted
 
 
 def require_order(train: Train, model: str) -> None:
@@ -40,10 +39,3 @@ def steps_back(rows: Rows) -> Ints:
 def latest(rows: Rows, count: int) -> Rows:
     """The last `count` values of each row."""
     return rows.where(steps_back(rows) < count)
-
-
-def event_weights(history: History) -> Floats:
-    """What an objective gives each event, or else 1."""
-    if not is_weighted(history):
-        return np.ones(len(history.events.values), np.float32)
-    return np.nan_to_num(history.column(WEIGHT).astype(np.float32), nan=1)

@@ -8,11 +8,10 @@ import numpy as np
 from recproof.arrays import Array, Bools, Floats
 from recproof.data.history import History
 from recproof.data.ids import id_keys, pair_keys
+from recproof.data.labels import WEIGHT
 from recproof.data.train import Train
 from recproof.errors import InputError
 from recproof.models.inputs.links import Links
-
-WEIGHT = "weight"
 
 
 def is_weighted(history: History) -> bool:
@@ -20,13 +19,19 @@ def is_weighted(history: History) -> bool:
     return WEIGHT in history.source.columns
 
 
+def event_weights(history: History) -> Floats:
+    """What an objective gives each event, or else 1."""
+    if not is_weighted(history):
+        return np.ones(len(history.events.values), np.float32)
+    return history.column(WEIGHT).astype(np.float32)
+
+
 def strengths(history: History) -> Links:
     """Each user's distinct items, at the highest weight among their events, or else at 1."""
     if not is_weighted(history):
         return Links.of(history.items)
     highest = np.zeros(len(history.items.values), np.float32)
-    weights = np.nan_to_num(history.column(WEIGHT).astype(np.float32), nan=1)
-    np.maximum.at(highest, history.item_places, weights)
+    np.maximum.at(highest, history.item_places, event_weights(history))
     return Links(history.items, highest)
 
 

@@ -8,7 +8,8 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
 from recproof.arrays import Ints
 from recproof.data.train import Train
-from recproof.models.inputs.sequences import event_weights, steps_back
+from recproof.models.inputs.sequences import steps_back
+from recproof.models.inputs.signals import event_weights
 from recproof.models.neural.settings import Neural
 from recproof.models.neural.training import Network
 
