@@ -41,7 +41,10 @@ def main() -> None:
 
 def _errors(title: str, log: pl.DataFrame, models: list[str], **split: Any) -> list[list[str]]:
     result = rp.evaluate(log, models, metrics=["rmse", "mae"], baseline=models[0], **split)
-    return [[model, title, *(f"{x:.4f}" for x in _values(result, model))] for model in models]
+    return [
+        [model, title, *(f"{value(result, model, metric):.4f}" for metric in ("rmse", "mae"))]
+        for model in models
+    ]
 
 
 def _lists(events: pl.DataFrame, seed: int) -> dict[str, float]:
@@ -52,13 +55,14 @@ def _lists(events: pl.DataFrame, seed: int) -> dict[str, float]:
         name: rp.tune(train, name, trials=TRIALS, seed=seed, **inner).best
         for name in ("ease", "als")
     }
-    print(f"Seed {seed}: {', '.join(tuned.values())}")
+    blend = "blend:models=({ease})+({als})+logistic-mf".format(**tuned)
+    tuned["blend"] = rp.tune(train, blend, trials=TRIALS // 3, seed=seed, **inner).best
+    print(f"Seed {seed}: {tuned['blend']}", flush=True)
     models = {name: name for name in ("popular", "bpr", "logistic-mf", "ncf", "fm", "ease")}
     models |= {f"tuned {name}": spec for name, spec in tuned.items()}
-    models["blend"] = "blend:models=({ease})+({als})+logistic-mf".format(**tuned)
     result = rp.evaluate(train, models, test=test, metrics=["ndcg@10"], seed=seed, **LISTS)
-    return {label: _values(result, label)[0] for label in models}
+    return {label: value(result, label, "ndcg@10") for label in models}
 
 
-def _values(result: rp.Result, model: str) -> list[float]:
-    return result.table().filter(model=model)["value"].to_list()
+def value(result: rp.Result, model: str, metric: str) -> float:
+    return result.table().filter(model=model, metric=metric)["value"].item()

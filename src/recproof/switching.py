@@ -1,11 +1,12 @@
 """A model that gives each segment the rival that served it best."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
+from recproof.arrays import Ints
 from recproof.data.calendar import DAY, Days, days, midnight_before
 from recproof.data.lists import Lists
 from recproof.data.log import Log
@@ -14,31 +15,32 @@ from recproof.data.train import Request, Train
 from recproof.errors import InputError
 from recproof.evaluation.backtest import backtest
 from recproof.evaluation.plan import Plan
-from recproof.evaluation.rules import Judging, Rules
-from recproof.evaluation.segments import SEGMENTS, segments_of
+from recproof.evaluation.rules import Rules
+from recproof.evaluation.segments import SEGMENTS, segment_places
 from recproof.metrics import choose
 from recproof.models.base import Recommender
-from recproof.models.wrappers.base import Parts, Wrapper
+from recproof.models.wrappers.base import Parts, Wrapper, in_groups
 from recproof.settings import route
 
 
 @dataclass(frozen=True, eq=False)
 class Switched:
-    """`winners` holds each segment's place in `models`."""
+    """Places each user by the history in the request, so a live visitor need not stay cold.
+
+    Attributes:
+        places: Each segment's place in `models`.
+        winners: Each segment's model, by its spec.
+    """
 
     models: list[Recommender]
-    winners: list[int]
-    segments: list[int]
-    segment_count: str
+    places: Ints
+    winners: dict[str, str]
+    bounds: list[int]
+    counted: str
 
     def recommend(self, request: Request) -> Lists:
-        rules = Judging.model_construct(segments=self.segments, segment_count=self.segment_count)
-        chosen = np.array(self.winners)[segments_of(request, rules).to_physical().to_numpy()]
-        items = Lists.blank(len(request), request.k).items
-        for place, model in enumerate(self.models):
-            if len(users := np.flatnonzero(chosen == place)):
-                items[users] = model.recommend(request.take(users)).items
-        return Lists(items)
+        segments = segment_places(request.history, self.bounds, self.counted)
+        return in_groups([one.recommend for one in self.models], self.places[segments], request)
 
 
 class Switch(Wrapper):
@@ -62,29 +64,29 @@ class Switch(Wrapper):
     def fit(self, train: Train) -> Switched:
         for_split, for_rules = route(train.judging, Rolling, Rules)
         rules = Rules(**for_rules, baseline="0", seed=train.seed)
-        log = Log(
-            train.coded,
-            train.user_ids,
-            train.item_ids,
-            train.users,
-            train.items,
-            "the training window",
-        )
-        rivals = {str(place): model for place, model in enumerate(self.models)}
-        split = self._earlier_folds(log, train).replace(**for_split)
-        result = backtest(Plan.of(log, rivals, split, rules), choose(self.metric))
-        better = 1 if result.measures[0].higher_is_better else -1
-        rows = [row for row in result.rows("segment") if row["value"] is not None]
-        best_first = sorted(rows, key=lambda row: -better * row["value"])
-        by_segment = {row["slice"]["segment"]: row["model"] for row in reversed(best_first)}
-        winners = [by_segment.get(segment, "0") for segment in SEGMENTS.categories]
-        needed = sorted(set(winners))
+        winners = self._winners(train, for_split, rules)
+        needed, places = np.unique(list(winners.values()), return_inverse=True)
         return Switched(
-            [rivals[label].fit(train) for label in needed],
-            [needed.index(label) for label in winners],
+            [self.models[place].fit(train) for place in needed],
+            places,
+            {segment: self.models[place].spec for segment, place in winners.items()},
             list(rules.segments),
             rules.segment_count,
         )
+
+    def _winners(self, train: Train, for_split: dict[str, Any], rules: Rules) -> dict[str, int]:
+        """Each segment's place in `models`."""
+        tables = train.coded, train.user_ids, train.item_ids, train.users, train.items
+        log = Log(*tables, "the training window")
+        rivals = {str(place): model for place, model in enumerate(self.models)}
+        split = self._earlier_folds(log, train).replace(**for_split)
+        result = backtest(Plan.of(log, rivals, split, rules), choose(self.metric))
+        measure = result.measures[0]
+        rows = [row for row in result.rows("segment") if row["metric"] == measure.name]
+        rows = [row for row in rows if row["value"] is not None]
+        best_first = sorted(rows, key=lambda row: row["value"], reverse=measure.higher_is_better)
+        best = {row["slice"]["segment"]: int(row["model"]) for row in reversed(best_first)}
+        return {segment: best.get(segment, 0) for segment in SEGMENTS.categories}
 
     def _earlier_folds(self, log: Log, train: Train) -> Rolling:
         if not log.has("time"):

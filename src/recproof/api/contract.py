@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
@@ -47,7 +48,8 @@ class ModelContract:
         """The model fitted on the planted log, with repeats excluded and no filling."""
         if _latest[0] is not self.model:
             _latest[:] = self.model, self._fit(_events())
-        return _latest[1]  # type: ignore[no-any-return]
+        fitted: Fitted = _latest[1]
+        return fitted
 
     def test_recovers_the_planted_pattern(self) -> None:
         if self.learns not in _PATTERNS:
@@ -110,7 +112,7 @@ class ModelContract:
             self.fitted.save(folder)
             loaded = Fitted.load(folder, trust_code=True)
         for asked in ({"users": _ASKED}, {"history": {"item-1": 5, "item-5": 4}}):
-            before, after = self.fitted.recommend(**asked), loaded.recommend(**asked)  # type: ignore[arg-type]
+            before, after = self.fitted.recommend(**asked), loaded.recommend(**asked)
             _same_lists(before, after, "saving and loading")
 
     def _fit(self, events: pl.DataFrame, until: datetime = _CUTOFF) -> Fitted:
@@ -153,7 +155,7 @@ def _generosity(fitted: Fitted) -> float:
     return float(predicted.select((signs * pl.col("prediction")).mean()).item())
 
 
-_PATTERNS = {
+_PATTERNS: dict[str, Callable[[Fitted], float]] = {
     "taste": _taste,
     "popularity": _popularity,
     "habit": _habit,

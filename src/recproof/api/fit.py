@@ -22,7 +22,7 @@ from recproof.settings import Settings, route
 
 
 class Fitting(Settings):
-    """Fitting"""
+    """What to learn from, and the rules that the lists will follow."""
 
     train: Days | None = None
     """How much of the latest history to learn from. By default, all of it."""
@@ -61,7 +61,8 @@ def fit_model(log: Log, model: Model, fitting: Fitting) -> Fitted:
         fitting.repeats == "auto" and repeat_share(train.coded, relevance) < _REPEAT_SHARE
     )
     people = None if log.users is None else pl.DataFrame([log.user_ids.alias("user"), *log.users])
-    train.judging.update(relevant=fitting.relevant, repeats="exclude" if exclude else "allow")
+    repeats = "exclude" if exclude else "allow"
+    train.judging.update(relevant=fitting.relevant, repeats=repeats, fill=fitting.fill)
     unavailable = blocked_items(train.item_ids, train.items, (), cutoff)
     return Fitted(model.spec, model.fit(train), train, exclude, fitting.fill, people, unavailable)
 

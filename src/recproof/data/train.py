@@ -226,6 +226,10 @@ def cut_window(
 
 
 def _released_before(log: Log, cutoff: datetime | None) -> Codes:
-    if cutoff is None or log.items is None or RELEASED not in log.items.columns:
+    """An item with no release date counts from when it is first available."""
+    known = () if log.items is None else log.items.columns
+    dates = [name for name in (RELEASED, "available_from") if name in known]
+    if cutoff is None or log.items is None or not dates:
         return np.empty(0, np.int32)
-    return (log.items[RELEASED] < cutoff).arg_true().to_numpy().astype(np.int32)
+    released = log.items.select(pl.coalesce(dates) < cutoff).to_series()
+    return released.arg_true().to_numpy().astype(np.int32)

@@ -1,10 +1,13 @@
 """Placing users in segments by what they did in the training window."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from recproof.arrays import Ints
-from recproof.data.train import Request, Train
+from recproof.data.history import History
+from recproof.data.train import Request
 from recproof.errors import InputError
 from recproof.evaluation.rules import Judging
 
@@ -13,18 +16,24 @@ SEGMENTS = pl.Enum(["cold", "new", "regular", "vip"])
 
 def segments_of(request: Request, rules: Judging) -> pl.Series:
     """The segment of each user in the request."""
-    counts = np.append(_activity(request.train, rules.segment_count), 0)[request.rows]
-    places = np.searchsorted([1, *rules.segments], counts, side="right")
+    known = segment_places(request.train.history, rules.segments, rules.segment_count)
+    places = np.append(known, 0)[request.rows]
     return pl.Series("segment", SEGMENTS.categories, SEGMENTS).gather(places)
 
 
-def _activity(train: Train, counted: str) -> Ints:
+def segment_places(history: History, bounds: Sequence[int], counted: str) -> Ints:
+    """Each user's place in `SEGMENTS`."""
+    return np.searchsorted([1, *bounds], _activity(history, counted), side="right")
+
+
+def _activity(history: History, counted: str) -> Ints:
     if counted == "items":
-        return train.history.items.lengths
+        return history.items.lengths
     if counted == "events":
-        return train.history.events.lengths
-    if "order" not in train.coded.columns:
+        return history.events.lengths
+    if "order" not in history.source.columns:
         raise InputError("--segment-count orders needs order ids. Name their column with --order.")
-    orders = train.coded.select("user", "order").drop_nulls().unique()
-    counts = np.bincount(orders["user"].to_numpy(), minlength=len(train.user_ids))
-    return np.maximum(counts, 1)  # a user who only browsed is still not cold
+    orders = history.source["order"].gather(history.events.values)
+    users = pl.DataFrame({"user": history.events.owners, "order": orders}).drop_nulls().unique()
+    counts = np.bincount(users["user"].to_numpy(), minlength=len(history))
+    return np.maximum(counts, history.events.lengths > 0)  # a user who only browsed is not cold

@@ -88,7 +88,7 @@ class Visits:
     def _blanks(self, count: int) -> pl.DataFrame:
         """Events of one session, at the window's end, of which nothing else is known."""
         coded = self.train.coded
-        usual = {"user": -1, "session": 0, "order": 0, "quantity": 1}
+        usual: dict[str, Any] = {"user": -1, "session": 0, "order": 0, "quantity": 1}
         if "time" in coded.columns:
             usual["time"] = self.train.cutoff or coded["time"].max()
         return pl.DataFrame(

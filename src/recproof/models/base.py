@@ -1,6 +1,7 @@
 """What a model is: settings that can be fitted, and a fitted object that can recommend."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
@@ -98,6 +99,15 @@ class Model(Settings):
     @abstractmethod
     def fit(self, train: Train) -> Recommender:
         """Learn from one training window."""
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "Model":
+        """A copy with some settings changed, named as in `search_space`."""
+        return self.replace(**settings)
+
+    def search_space(self) -> Space:
+        """`space`, less the settings that were given."""
+        fixed = {name.rstrip("_") for name in self.model_fields_set}
+        return {name: values for name, values in self.space.items() if name not in fixed}
 
     @property
     def spec(self) -> str:

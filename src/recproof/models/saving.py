@@ -128,7 +128,7 @@ class _Writer:
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
         elif hasattr(kind, "save") and hasattr(kind, "load"):
             return "saved", [name, self._own_files(value)]
-        elif kind.__new__ is object.__new__ and hasattr(value, "__dict__"):
+        elif _has_only_attributes(value):
             fields = vars(value)
         else:
             raise _unsaveable(where, f"is of type {kind.__qualname__}")
@@ -149,6 +149,11 @@ class _Writer:
             for path in sorted(Path(folder).rglob("*")):
                 self.archive.write(path, f"{prefix}/{path.relative_to(folder).as_posix()}")
         return prefix
+
+
+def _has_only_attributes(value: Any) -> bool:
+    """A class with a `__new__` of its own may keep state that `vars` doesn't show."""
+    return value.__new__ is object.__new__ and hasattr(value, "__dict__")
 
 
 def _unsaveable(where: str, problem: str) -> ModelError:

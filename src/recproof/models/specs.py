@@ -15,7 +15,7 @@ from recproof.models import builtin
 from recproof.models.base import Model
 from recproof.models.outside.endpoint import Endpoint
 from recproof.models.outside.files import ListsFile
-from recproof.models.outside.python import PythonModel, python_model
+from recproof.models.outside.python import python_model
 from recproof.models.wrappers import WRAPPERS, wrapper_class
 
 _LABELLED = re.compile(r"([^=:]+)=(.+)", re.DOTALL)
@@ -72,11 +72,11 @@ def _parse(text: str) -> Model:
         return _named(name, parse_settings(settings))
     if name in ("http", "https") or text.startswith("${"):
         url, _, settings = text.partition("#")
-        return Endpoint(url=url, **parse_settings(settings))
+        return Endpoint(url=url).with_settings(parse_settings(settings))
     if imported := _IMPORTED.fullmatch(text):
         arguments = {key: literal(value) for key, value in parse_settings(imported[3]).items()}
-        template = _load(imported[1], imported[2])
-        return python_model(template, arguments=arguments, typed=text)
+        model = python_model(_load(imported[1], imported[2]), typed=f"{imported[1]}:{imported[2]}")
+        return model.with_settings(arguments)
     if os.path.exists(text) or re.search(r"[./\\*]", name):
         return ListsFile(lists=text)
     raise unknown("model", name, model_kinds())
@@ -90,28 +90,7 @@ def _from_table(table: Mapping[str, Any]) -> Model:
     what = settings.pop("model")
     if isinstance(what, str) and what in model_kinds():
         return _named(what, settings)
-    return with_settings(as_model(what), settings)
-
-
-def with_settings(model: Model, settings: Mapping[str, Any]) -> Model:
-    """A model with some settings changed. `base.factors` reaches inside a wrapper."""
-    if not settings:
-        return model
-    if isinstance(model, PythonModel):
-        arguments = model.arguments | dict(settings)
-        written = ",".join(
-            f"{name}={json.dumps(one, default=str)}" for name, one in arguments.items()
-        )
-        name = ":".join(model.spec.split(":")[:2])
-        return model.replace(arguments=arguments, typed=f"{name}:{written}")
-    own = {name: value for name, value in settings.items() if not name.startswith("base.")}
-    if inner := {
-        name.removeprefix("base."): settings[name] for name in settings if name not in own
-    }:
-        if not hasattr(model, "base"):
-            raise InputError(f"{model.spec} has no base model to take {', '.join(inner)}.")
-        own["base"] = with_settings(model.base, inner)
-    return model.replace(**own)
+    return as_model(what).with_settings(settings) if settings else as_model(what)
 
 
 def _named(name: str, settings: dict[str, Any]) -> Model:

@@ -7,10 +7,16 @@ from recproof.data.splits import SPLITS, Rolling, Split
 from recproof.data.splits.given import Given
 from recproof.errors import InputError
 from recproof.evaluation.plan import Plan
+from recproof.models.outside.frozen import Frozen
 
 
 def tuning_plan(reported: Plan, label: str, folds: int) -> Plan:
     """The same protocol for one model, moved back to before the first reported fold."""
+    if isinstance(model := reported.models[label], Frozen):
+        raise InputError(
+            f"{model.spec} can't be tuned: it was trained elsewhere, perhaps on the days that a "
+            "search would judge it on."
+        )
     log, first = reported.log, reported.folds[0]
     if isinstance(reported.split, Rolling):
         split: Split = _before(reported.split, reported, folds)
@@ -24,8 +30,7 @@ def tuning_plan(reported: Plan, label: str, folds: int) -> Plan:
         if isinstance(split, Given):
             split = SPLITS["random"]()
     split = split.replace(repeats="exclude" if reported.exclude_seen else "allow")
-    models = {label: reported.models[label]}
-    return Plan.of(log, models, split, reported.rules.replace(baseline=label))
+    return Plan.of(log, {label: model}, split, reported.rules.replace(baseline=label))
 
 
 def _before(split: Rolling, reported: Plan, folds: int) -> Rolling:

@@ -1,6 +1,5 @@
 """The search itself: Optuna's TPE sampler proposes, and a backtest judges."""
 
-import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,12 +7,13 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+import polars.selectors as cs
+
 from recproof.errors import InputError, import_extra
 from recproof.evaluation.backtest import backtest
 from recproof.evaluation.plan import Plan
 from recproof.metrics import Asked
 from recproof.models.base import Range, Space
-from recproof.models.specs import with_settings
 from recproof.tuning.folds import tuning_plan
 from recproof.tuning.options import Tuning
 from recproof.tuning.spaces import search_space
@@ -34,8 +34,8 @@ def search(
     """
     optuna = import_extra("optuna", "tune")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    space = search_space(reported.models[label], options.space)
     plan = tuning_plan(reported, label, options.tuning_folds)
+    space = search_space(reported.models[label], options.space)
     tuned = Tuned.resumed(_identity(plan, label, metric, space), out)
     for trial in tuned.trials:
         advance(trial.spec)
@@ -52,15 +52,14 @@ def search(
 
 
 def _identity(plan: Plan, label: str, metric: Asked, space: Space) -> dict[str, Any]:
-    events = plan.log.coded[plan.folds[0].train]
-    pairs = events.select("user", "item").to_numpy().tobytes()
+    events = plan.log.coded.select(cs.numeric() | cs.temporal() | cs.enum())
     identity = {
         "model": plan.models[label].spec,
         "metric": metric.name,
         "higher_is_better": metric.metric.higher_is_better,
         "space": {name: repr(values) for name, values in space.items()},
         "protocol": plan.protocol(),
-        "log": hashlib.sha256(pairs).hexdigest(),
+        "log": str(events.hash_rows().sum()),
         "description": plan.protocol()["description"],
     }
     return dict(json.loads(json.dumps(identity)))
@@ -112,7 +111,7 @@ def _judge(plan: Plan, label: str, settings: dict[str, Any], metric: Asked) -> T
     """Settings that diverge or need too much memory only fail their trial."""
     started, spec = perf_counter(), plan.models[label].spec
     try:
-        model = with_settings(plan.models[label], settings)
+        model = plan.models[label].with_settings(settings)
         spec = model.spec
         row = backtest(replace(plan, models={label: model}), [metric]).rows()[0]
         if row["value"] is None:

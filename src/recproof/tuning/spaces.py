@@ -6,7 +6,7 @@ from typing import Any
 
 from recproof.errors import InputError
 from recproof.models.base import Model, Range, Space
-from recproof.models.specs import literal, parse_settings, with_settings
+from recproof.models.specs import literal, parse_settings
 
 _RANGE = re.compile(r"(.+?)\.\.(.+?)(:log)?")
 
@@ -16,24 +16,15 @@ def search_space(model: Model, given: Any = None) -> Space:
     if given is not None and not isinstance(given, str | Mapping):
         raise InputError("Give the space as text, or as a mapping of each setting to its values.")
     named = parse_settings(given) if isinstance(given, str) else given
-    space = (
-        {name: _values(name, values) for name, values in named.items()} if named else _own(model)
-    )
+    space = {name: _values(name, values) for name, values in (named or {}).items()}
+    space = space or model.search_space()
     if not space:
         raise InputError(
             f"{model.spec} has no settings left to tune.\nName some, as in --space depth=1..8."
         )
     for name, values in space.items():  # a misspelt name or a bad value is refused now
         for value in (values.low, values.high) if isinstance(values, Range) else values:
-            with_settings(model, {name: value})
-    return space
-
-
-def _own(model: Model) -> Space:
-    fixed = {name.rstrip("_") for name in model.model_fields_set}
-    space = {name: values for name, values in model.space.items() if name not in fixed}
-    if isinstance(base := getattr(model, "base", None), Model):
-        space |= {f"base.{name}": values for name, values in _own(base).items()}
+            model.with_settings({name: value})
     return space
 
 

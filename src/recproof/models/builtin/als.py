@@ -120,10 +120,7 @@ class Als(Factorisation):
                 loss += np.einsum("uf,uf->u", users, users) @ by_user.penalties
             else:  # the same sum, with no pass over the users
                 loss += self.regularization * gram.sum()
-            missed = held and np.average(
-                (1 - pair_products(users, items, held.rows)) ** 2, weights=1 + held.weights
-            )
-            losses.add(self, loss / total, missed)
+            losses.add(self, loss / total, _missed(users, items, held) if held else None)
         return Preferences(items, self.factors, losses, self._align(items), self, train)
 
     def _fit_ratings(self, train: Train) -> RatingFactors:
@@ -140,7 +137,7 @@ class Als(Factorisation):
             solve(users, by_user, items, no_gram, ROUGHLY)
             solve(items, by_item, users, no_gram, ROUGHLY)
             errors = [part.weights - pair_products(users, items, part.rows) for part in left]
-            losses.add(self, *(np.mean(error**2) for error in errors))
+            losses.add(self, *(float(np.mean(error**2)) for error in errors))
         users, items = users[:, : self.factors], items[:, : self.factors]
         return RatingFactors.of(users, items, biases.user_levels(rated), biases, ridge, losses)
 
@@ -179,3 +176,9 @@ class Als(Factorisation):
         for vectors in (fixed, *others):
             rotate(vectors[:, real], rotation)
         return padded(values[None]).ravel()
+
+
+def _missed(users: Floats, items: Floats, held: Links) -> float:
+    """The squared error on held-out pairs, weighted by their confidence."""
+    errors = (1 - pair_products(users, items, held.rows)) ** 2
+    return float(np.average(errors, weights=1 + held.weights))

@@ -31,7 +31,7 @@ class Biases:
         """The overall mean plus each user's bias."""
         excess = rated.weights - self.items[rated.rows.values] - self.scale.mean
         counts = np.maximum(rated.rows.lengths + self.user_damping, 1)
-        return self.scale.mean + rated.rows.totals(excess) / counts
+        return np.asarray(self.scale.mean + rated.rows.totals(excess) / counts)
 
     def expected(self, rated: Links, items: Rows) -> Floats:
         """The baseline for each pair, unclipped, for the users who gave the ratings `rated`."""
@@ -66,19 +66,17 @@ class Bias(Model):
         "item_damping": Range(0.1, 50.0, log=True),
     }
 
-    user_damping: float = Field(5.0, ge=0)
+    user_damping: float = Field(default=5.0, ge=0)
     """How many ratings at the mean each user starts with."""
-    item_damping: float = Field(5.0, ge=0)
+    item_damping: float = Field(default=5.0, ge=0)
     """Likewise for each item."""
 
     def fit(self, train: Train) -> Biases:
         return self.fit_ratings(training_ratings(train, self.spec), len(train.item_ids))
 
     def fit_ratings(self, rated: Links, width: int) -> Biases:
-        biases, items = (
-            Biases(Scale.of(rated), np.zeros(width), self.user_damping),
-            rated.rows.values,
-        )
+        biases = Biases(Scale.of(rated), np.zeros(width), self.user_damping)
+        items = rated.rows.values
         counts = np.maximum(np.bincount(items, minlength=width) + self.item_damping, 1)
         for _ in range(_SWEEPS):
             excess = rated.weights - np.repeat(biases.user_levels(rated), rated.rows.lengths)

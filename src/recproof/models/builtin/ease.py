@@ -56,7 +56,7 @@ class Ease(Model):
         advice = "Use item-knn or als, whose memory grows only with the log."
         require_memory(self.spec, 4.4 * width**2, f"{width:,} by {width:,} item weights", advice)
         matrix, by_item = np.zeros((width, width), np.float32), by_user.transposed(width)
-        in_blocks(lambda *rows: _gram(*rows, by_item.parts, by_user.parts, matrix), width)
+        in_blocks(lambda a, b: _gram(a, b, by_item.parts, by_user.parts, matrix), width)
         np.fill_diagonal(matrix, matrix.diagonal() + self.regularization)
         try:
             invert(matrix)

@@ -80,7 +80,8 @@ class Nmf(Factorisation):
         for _ in range(self.epochs):
             self.update(users, by_user, items, biases.scale)
             error = self.update(items, by_item, users, biases.scale) / len(by_item.weights)
-            losses.add(self, error, held and _squared_error(users, items, held, biases.scale))
+            missed = _squared_error(users, items, held, biases.scale) if held else None
+            losses.add(self, error, missed)
         return Parts(items, self.factors, losses, users, biases, self)
 
     def update(
@@ -136,5 +137,5 @@ def _update(
                 # A part that decays into the subnormal floats would slow every later step.
                 updated = vectors[row, f] * scratch[0, f] / scratch[1, f]
                 vectors[row, f] = updated if updated > 1e-12 else 0
-        total += error
+        total += float(error)
     return total

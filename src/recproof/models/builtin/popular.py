@@ -7,7 +7,7 @@ import numpy as np
 
 from recproof.arrays import Codes, Floats
 from recproof.data.lists import Lists
-from recproof.data.rows import sums_by
+from recproof.data.rows import Rows, sums_by
 from recproof.data.train import Request, Train
 from recproof.models.base import Model
 from recproof.models.inputs.signals import is_weighted, strengths
@@ -29,6 +29,9 @@ class Chart:
     def recommend(self, request: Request) -> Lists:
         lists = extend(Lists.blank(len(request), request.k), request, self.order)
         return replace(lists, scores=np.where(lists.items < 0, np.nan, self.scores[lists.items]))
+
+    def score_pairs(self, request: Request, items: Rows) -> Floats:
+        return np.where(items.values < 0, np.nan, self.scores[np.maximum(items.values, 0)])
 
 
 class Popular(Model):

@@ -46,17 +46,17 @@ class Svd(Factorisation):
         items = drawn(random, rated.transposed(len(train.item_ids)), self.factors, 0.1)
         user_biases, item_biases = (np.zeros(len(side), np.float32) for side in (users, items))
 
-        def shuffled(pairs: Links) -> tuple[Array, ...]:
+        def shuffled(pairs: Links) -> tuple[Array, Array, Array]:
             order = random.permutation(len(pairs.weights))
             stars = (pairs.weights[order] - scale.mean) / scale.star
             return pairs.rows.owners[order], pairs.rows.values[order], stars
 
-        def squared_error(pairs: tuple[Array, ...], rate: float) -> float:
+        def squared_error(pairs: tuple[Array, Array, Array], rate: float) -> float:
             steps = np.float32(rate), np.float32(self.regularization)
             error = _descend(*pairs, users, items, user_biases, item_biases, *steps, lanes(users))
             return error * scale.star**2
 
-        training, validation = shuffled(rated), held and shuffled(held)
+        training, validation = shuffled(rated), shuffled(held) if held else None
         for _ in range(self.epochs):
             error = squared_error(training, self.learning_rate)
             losses.add(self, error, squared_error(validation, 0) if validation else None)

@@ -91,9 +91,8 @@ class Sampled(Factorisation):
         for epoch in range(self.epochs):
             visit = users, keys, random.permutation(len(users))
             loss = self.descend(*visit, pairs, pairs, items, range(epoch, epoch + 1), "both")
-            losses.add(
-                self, loss, held and self.descend(*visit, held, had, items, range(1), "none")
-            )
+            missed = self.descend(*visit, held, had, items, range(1), "none") if held else None
+            losses.add(self, loss, missed)
         # An item that nobody has was never drawn either, so nothing has pushed it down.
         items.biases[~present] = items.biases.min()
         real = slice(self.factors)
@@ -107,11 +106,11 @@ class Sampled(Factorisation):
         epochs: range, moving: Literal["both", "users", "none"],
     ) -> float:  # fmt: skip
         """Step through `pairs`, each about as often as its weight. Returns the mean loss."""
-        rates = np.float32([moving != "none", moving == "both"]) * np.float32(self.learning_rate)
+        rate = np.float32(self.learning_rate)
         return _descend(
             users, keys, order, pairs.parts, had.parts, items.vectors, items.biases, items.pool,
             epochs.start, epochs.stop, self.negatives, self.pairwise,
-            rates[0], rates[1], np.float32(self.regularization),
+            rate * (moving != "none"), rate * (moving == "both"), np.float32(self.regularization),
             np.full(len(items.biases), -1, np.int32), lanes(users),
         )  # fmt: skip
 

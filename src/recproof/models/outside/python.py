@@ -1,6 +1,7 @@
 """Any Python object with `fit` and either `recommend` or `scores`, as a model."""
 
 import copy
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -8,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
+from pydantic import Field
 
 from recproof.arrays import Floats
 from recproof.data.codes import positions
@@ -19,7 +21,7 @@ from recproof.data.reading.lists import read_lists
 from recproof.data.reading.options import Reading
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
-from recproof.errors import ModelError, blamed_on
+from recproof.errors import InputError, ModelError, blamed_on
 from recproof.models.base import Model
 from recproof.models.outside.frozen import Frozen, lists_for
 from recproof.models.ranking import best_by_scores
@@ -67,13 +69,32 @@ class PythonModel(Model):
     name: ClassVar[str] = "python"
 
     template: Any
-    arguments: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies defaults
+    arguments: dict[str, Any] = Field(default_factory=dict)
     typed: str | None = None
+    """The `module:name` that `template` was imported by."""
 
     @property
     def spec(self) -> str:
         kind = self.template if isinstance(self.template, type) else type(self.template)
-        return self.typed or kind.__name__
+        if not self.arguments:
+            return self.typed or kind.__name__
+        name = self.typed or f"{kind.__module__}:{kind.__qualname__}"
+        return f"{name}:{','.join(f'{key}={_typed(one)}' for key, one in self.arguments.items())}"
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "PythonModel":
+        """All are arguments for the class but `trained_until`, which makes it `Pretrained`."""
+        arguments = self.arguments | dict(settings)
+        fields: dict[str, Any] = dict(self)
+        if "trained_until" in arguments:
+            fields["trained_until"] = arguments.pop("trained_until")
+        if arguments and not isinstance(self.template, type):
+            raise InputError(
+                f"{self.spec} is an object, so it can't be given {', '.join(arguments)}.\n"
+                "Give its class instead, and take the settings in __init__."
+            )
+        kind = Pretrained if "trained_until" in fields else PythonModel
+        fields["arguments"] = arguments
+        return kind(**fields)
 
     def fit(self, train: Train) -> FittedObject:
         with blamed_on(self.spec):
@@ -101,6 +122,12 @@ def python_model(template: Any, **settings: Any) -> PythonModel:
     if hasattr(template, "trained_until"):
         return Pretrained(template=template, trained_until=template.trained_until, **settings)
     return PythonModel(template=template, **settings)
+
+
+def _typed(argument: Any) -> str:
+    """As it would be written in a spec."""
+    text = argument if isinstance(argument, str) else json.dumps(argument, default=str)
+    return f"({text})" if "," in text and not text.startswith("[") else text
 
 
 def _as_table(answer: Any, request: Request) -> pl.DataFrame:

@@ -1,17 +1,19 @@
 """What wrappers share: naming their parts, and asking a part for more candidates than fit."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from recproof.arrays import Array, Codes, Floats
+from recproof.arrays import Array, Codes, Floats, Ints
 from recproof.data.lists import EMPTY, MAX_K, Lists
 from recproof.data.train import Request, Train
-from recproof.models.base import Model, Recommender
+from recproof.models.base import Model, Recommender, Space
 from recproof.models.outside.frozen import Frozen
+
+BATCH = 20_000
 
 
 def _refittable(model: Model) -> Model:
@@ -34,6 +36,22 @@ class Wrapper(Model):
         given.sort(key=lambda name: name != "base")
         settings = ",".join(f"{name.rstrip('_')}={_typed(getattr(self, name))}" for name in given)
         return f"{self.name}:{settings}"
+
+
+class Around(Wrapper):
+    """A wrapper around one model, whose settings it offers as `base.NAME`."""
+
+    base: Part
+    """The model to wrap."""
+
+    def with_settings(self, settings: Mapping[str, Any]) -> Model:
+        own = {name: one for name, one in settings.items() if not name.startswith("base.")}
+        inner = {name.removeprefix("base."): settings[name] for name in settings if name not in own}
+        return self.replace(**{"base": self.base.with_settings(inner)} | own)
+
+    def search_space(self) -> Space:
+        inner = {f"base.{name}": values for name, values in self.base.search_space().items()}
+        return super().search_space() | inner
 
 
 def _typed(value: Any) -> str:
@@ -59,7 +77,7 @@ class Wrapped:
 def unwrapped(fitted: Recommender, train: Train) -> tuple[Recommender, Train]:
     """The model inside any re-rankers and objectives, which has the embeddings and the losses."""
     while isinstance(fitted, Wrapped):
-        fitted, train = fitted.base, fitted.base_window(train)
+        train, fitted = fitted.base_window(train), fitted.base
     return fitted, train
 
 
@@ -94,16 +112,26 @@ class Candidates:
         """The `k` with the highest new scores. Ties keep the model's order."""
         scores = np.where(self.items >= 0, scores, np.nan)
         order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
-        return Lists(*(np.take_along_axis(part, order, axis=1) for part in (self.items, scores)))
+        return Lists(np.take_along_axis(self.items, order, 1), np.take_along_axis(scores, order, 1))
 
 
 def in_batches(recommend: Callable[[Request], Lists], request: Request) -> Lists:
     """Candidates take many times the room of the lists, so users come in batches."""
-    size = 20_000
-    if len(request) <= size:
+    if len(request) <= BATCH:
         return recommend(request)
-    batches = np.split(np.arange(len(request)), range(size, len(request), size))
-    parts = [recommend(request.take(users)) for users in batches]
-    return Lists(
-        np.vstack([p.items for p in parts]), np.vstack([np.asarray(p.scores) for p in parts])
-    )
+    batches = np.arange(len(request)) // BATCH
+    return in_groups([recommend] * (batches[-1] + 1), batches, request)
+
+
+def in_groups(
+    recommenders: Sequence[Callable[[Request], Lists]], groups: Ints, request: Request
+) -> Lists:
+    """Each user's list from the recommender at their place in `groups`."""
+    items = np.full((len(request), request.k), EMPTY, np.int32)
+    scores = np.full(items.shape, np.nan)
+    for group, recommend in enumerate(recommenders):
+        if len(users := np.flatnonzero(groups == group)):
+            lists = recommend(request.take(users))
+            items[users] = lists.items
+            scores[users] = np.nan if lists.scores is None else lists.scores
+    return Lists(items, scores)

@@ -1,7 +1,8 @@
 """Several models' opinions in one list."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import NonNegativeFloat, model_validator
@@ -9,7 +10,7 @@ from pydantic import NonNegativeFloat, model_validator
 from recproof.data.lists import Lists
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
-from recproof.models.base import Recommender
+from recproof.models.base import Model, Range, Recommender, Space
 from recproof.models.inputs.links import Links
 from recproof.models.ranking import Picking, best_by_links
 from recproof.models.wrappers.base import Candidates, Depth, Parts, Wrapper, in_batches
@@ -58,8 +59,22 @@ class Blend(Wrapper):
             raise ValueError(f"Give {len(self.models)} weights, one for each model, not all 0.")
         return self
 
-    def fit(self, train: Train) -> Blended:
+    def with_settings(self, settings: Mapping[str, Any]) -> Model:
+        """`weights.1` is the first model's weight, and so on."""
+        weights, others = self._named_weights(), dict(settings)
+        if given := weights.keys() & others:
+            others["weights"] = [others.pop(n) if n in given else weights[n] for n in weights]
+        return self.replace(**others)
+
+    def search_space(self) -> Space:
+        return {} if self.weights else dict.fromkeys(self._named_weights(), Range(0.0, 1.0))
+
+    def _named_weights(self) -> dict[str, float]:
         weights = self.weights or (1.0,) * len(self.models)
+        return {f"weights.{place}": weight for place, weight in enumerate(weights, 1)}
+
+    def fit(self, train: Train) -> Blended:
+        weights = self._named_weights().values()
         fitted = [model.fit(train) for model, w in zip(self.models, weights, strict=True) if w]
         itself = Links.of(Rows.identity(len(train.item_ids)))
         return Blended(fitted, [weight for weight in weights if weight], self.candidates, itself)

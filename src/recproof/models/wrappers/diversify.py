@@ -9,17 +9,15 @@ from pydantic import Field
 
 from recproof.data.features import cosines, item_vectors, unit_rows
 from recproof.data.lists import EMPTY, Lists
-from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
 from recproof.errors import InputError
 from recproof.models.base import Embedded, Range, Recommender, Space
 from recproof.models.inputs.links import Links
 from recproof.models.wrappers.base import (
+    Around,
     Candidates,
     Depth,
-    Part,
     Wrapped,
-    Wrapper,
     in_batches,
     unwrapped,
 )
@@ -43,23 +41,20 @@ class Diversified(Wrapped):
 
     @cached_property
     def vectors(self) -> "csr_matrix":
-        from scipy.sparse import csr_matrix
-
-        rows = self.features.rows
-        return csr_matrix(
-            (self.features.weights, rows.values, rows.starts), (len(rows), self.width)
-        )
+        return self.features.matrix(self.width)
 
     def _away_from_list(self, request: Request) -> Lists:
         found = Candidates.of(self.base, request, self.candidates)
-        lists, users = Lists.blank(len(request), request.k), np.arange(len(request))
         left, likeness = found.items.copy(), np.zeros(found.items.shape)
-        for slot in range(request.k):
+        users, picks, scores = np.arange(len(request)), [], []
+        for _ in range(request.k):
             margins = self.trust * found.relevance - (1 - self.trust) * likeness
             best = np.where(left >= 0, margins, -np.inf).argmax(axis=1)
-            lists.items[:, slot], left[users, best] = left[users, best], EMPTY
-            likeness = np.maximum(likeness, cosines(self.vectors, lists.items[:, [slot]], left))
-        return Lists(lists.items)
+            picks.append(left[users, best])
+            scores.append(np.where(picks[-1] >= 0, margins[users, best], np.nan))
+            left[users, best] = EMPTY
+            likeness = np.maximum(likeness, cosines(self.vectors, picks[-1][:, None], left))
+        return Lists(np.column_stack(picks), np.column_stack(scores))
 
     def _away_from_recent(self, request: Request) -> Lists:
         found = Candidates.of(self.base, request, self.candidates)
@@ -70,13 +65,11 @@ class Diversified(Wrapped):
         return found.best(self.trust * found.relevance - (1 - self.trust) * likeness, request.k)
 
 
-class Diversifier(Wrapper):
+class Diversifier(Around):
     """The settings that both ways of diversifying share."""
 
     space: ClassVar[Space] = {"lambda": Range(0.3, 1.0)}
 
-    base: Part
-    """The model to re-rank."""
     lambda_: float = Field(0.7, ge=0, le=1, alias="lambda")
     """The weight on relevance. 1 changes nothing, and 0 goes by unlikeness alone."""
     likeness: Literal["attributes", "embeddings"] | None = None
@@ -87,7 +80,7 @@ class Diversifier(Wrapper):
     def _fit(self, train: Train, recent: int | None) -> Diversified:
         fitted = self.base.fit(train)
         vectors = self._vectors(fitted, train)
-        features = Links.of(Rows(vectors.indptr, vectors.indices), vectors.data)
+        features = Links.from_matrix(vectors)
         return Diversified(
             fitted, features, vectors.shape[1], self.lambda_, self.candidates, recent
         )

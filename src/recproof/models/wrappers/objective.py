@@ -1,12 +1,15 @@
 """A model trained on labels rather than on raw events."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, cast
 
+from recproof.arrays import Floats
 from recproof.data.labels import Labeller, Labels
 from recproof.data.lists import Lists
+from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
-from recproof.models.wrappers.base import Part, Wrapped, Wrapper
+from recproof.models.base import PairScorer
+from recproof.models.wrappers.base import Around, Wrapped
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,18 +23,22 @@ class Relabelled(Wrapped):
         return self.window
 
     def recommend(self, request: Request) -> Lists:
-        live = request.live_history
-        return self.base.recommend(
-            replace(
-                request,
-                train=self.window,
-                exclusions=request.excluded,
-                live_history=None if live is None else self.labeller.history(live),
-            )
-        )
+        return self.base.recommend(self.labelled(request))
+
+    def labelled(self, request: Request) -> Request:
+        live = request.live_history and self.labeller.history(request.live_history)
+        return replace(request, train=self.window, exclusions=request.excluded, live_history=live)
 
 
-class Objective(Wrapper, Labels):
+@dataclass(frozen=True, eq=False)
+class RelabelledScorer(Relabelled):
+    """For a model that scores pairs, so that objectives can be compared by AUC too."""
+
+    def score_pairs(self, request: Request, items: Rows) -> Floats:
+        return cast(PairScorer, self.base).score_pairs(self.labelled(request), items)
+
+
+class Objective(Around, Labels):
     """Trains a model on labels: weights by event type, high ratings, or how much was watched.
 
     What counts as a hit stays as it was, so objectives can be compared.
@@ -39,10 +46,9 @@ class Objective(Wrapper, Labels):
 
     name: ClassVar[str] = "objective"
 
-    base: Part
-    """The model to train."""
-
     def fit(self, train: Train) -> Relabelled:
         labeller = self.labeller(train)
         window = labeller.window(train)
-        return Relabelled(self.base.fit(window), labeller, window)
+        fitted = self.base.fit(window)
+        kind = RelabelledScorer if isinstance(fitted, PairScorer) else Relabelled
+        return kind(fitted, labeller, window)

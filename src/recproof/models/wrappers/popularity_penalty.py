@@ -10,7 +10,7 @@ from recproof.arrays import Floats
 from recproof.data.lists import Lists
 from recproof.data.train import Request, Train
 from recproof.models.base import Range, Space
-from recproof.models.wrappers.base import Candidates, Depth, Part, Wrapped, Wrapper, in_batches
+from recproof.models.wrappers.base import Around, Candidates, Depth, Wrapped, in_batches
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Penalised(Wrapped):
         return found.best(found.relevance - self.penalties[found.items], request.k)
 
 
-class PopularityPenalty(Wrapper):
+class PopularityPenalty(Around):
     """Re-ranks a model's candidates by relevance less a penalty on popularity.
 
     Relevance and the logarithm of popularity both run from 0 to 1.
@@ -37,8 +37,6 @@ class PopularityPenalty(Wrapper):
     name: ClassVar[str] = "popularity-penalty"
     space: ClassVar[Space] = {"strength": Range(0.0, 2.0)}
 
-    base: Part
-    """The model to re-rank."""
     strength: float = Field(1.0, ge=0)
     """The penalty on the most popular item."""
     candidates: Depth = 100
