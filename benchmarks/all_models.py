@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 import recproof as rp
+from benchmarks.accuracy import value
 from benchmarks.data import movielens
 from benchmarks.harness import real_data
 from recproof.display import Table
@@ -51,5 +52,5 @@ def _figures(log: rp.Log, spec: str, metrics: list[str], **split: Any) -> list[s
     except rp.InputError:  # the log lacks the ratings or the categories that this model needs
         return [NONE] * (len(metrics) + 1)
     seconds = process_time() - started
-    values = [NONE if value is None else f"{value:.3f}" for value in result.table()["value"]]
-    return [*values, f"{seconds:.1f}"]
+    values = [value(result, spec, metric) for metric in metrics]
+    return [*(NONE if one is None else f"{one:.3f}" for one in values), f"{seconds:.1f}"]

@@ -115,6 +115,7 @@ def test_the_best_users_for_an_item_are_those_whose_lists_score_it_highest(als):
         (lambda fitted: fitted.similar_items("Q"), "doesn't know the item 'Q'"),
         (lambda fitted: fitted.similar_items("A"), "popular can't"),
         (lambda fitted: fitted.predict("u1", "A"), "can't predict ratings"),
+        (lambda fitted: fitted.users_for("A"), "the same for every user"),
         (lambda fitted: fitted.losses(), "has no losses"),
         (lambda fitted: fit(LADDER, "popular", until=day(-5)), "no events in the window"),
     ],

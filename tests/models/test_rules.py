@@ -1,9 +1,11 @@
 """What holds for models in a backtest. The contract has the rest."""
 
 import os
+import re
 import subprocess
 import sys
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,6 +13,9 @@ import pytest
 
 import recproof as rp
 from recproof.api.fit import fit
+from recproof.models import builtin
+from recproof.models.specs import literal, model_kinds
+from recproof.models.wrappers import WRAPPERS, wrapper_class
 from tests.helpers import day, events, lists_of, one_fold, values
 
 MODELS = ["random", "popular", "recent-popular", "buy-again", "item-knn", "als", "bpr"]
@@ -160,3 +165,14 @@ def test_a_broken_model_is_named_with_its_fault(answer, message):
 
     with pytest.raises(rp.InputError, match=message):
         rp.evaluate(events(u="A@0 B@1"), Broken, split=one_fold(1))
+
+
+@pytest.mark.parametrize("name", model_kinds())
+def test_the_manual_gives_each_model_with_its_true_defaults(name):
+    page = "wrappers-and-tuning.md" if name in WRAPPERS else "models.md"
+    lines = (Path(__file__).parents[2] / "docs" / page).read_text().splitlines()
+    row = next(line for line in lines if line.startswith(f"| `{name}` |"))
+    kind = wrapper_class(name) if name in WRAPPERS else builtin.model_class(name)
+    defaults = {key.rstrip("_"): field.default for key, field in kind.model_fields.items()}
+    for key, shown in re.findall(r"`(\w+)=(.+?)`", row.split("|")[3]):
+        assert defaults[key] == literal(shown), key

@@ -104,6 +104,9 @@ def test_the_command_gives_a_spec_that_evaluate_takes(cli, shop_csv):
     wrapped = "popularity-penalty:base=item-knn"
     search = cli("tune", shop_csv, "-m", wrapped, "--trials", 2, "--tuning-folds", 1, "--json").json
     assert set(search["trials"][1]["settings"]) == {"strength", "base.neighbours"}
+    assert search["given"]["settings"] == {
+        "model": wrapped, "metric": "ndcg@10", "trials": 2, "tuning_folds": 1
+    }  # fmt: skip
     assert cli("evaluate", shop_csv, "-m", search["trials"][1]["spec"], "--folds", 1).code == 0
 
 

@@ -14,7 +14,7 @@ from recproof.data.reading.options import Reading
 from recproof.data.relevance import choose_relevance
 from recproof.data.train import cut_window
 from recproof.errors import InputError
-from recproof.evaluation.plan import _REPEAT_SHARE, repeat_share
+from recproof.evaluation.plan import REPEAT_SHARE, repeat_share
 from recproof.models.base import Model
 from recproof.models.fitted import Fitted
 from recproof.models.specs import as_model
@@ -58,7 +58,7 @@ def fit_model(log: Log, model: Model, fitting: Fitting) -> Fitted:
     relevance = choose_relevance(log, fitting.relevant)
     train = cut_window(log, rows, relevance, cutoff, fitting.seed)[0]
     exclude = fitting.repeats == "exclude" or (
-        fitting.repeats == "auto" and repeat_share(train.coded, relevance) < _REPEAT_SHARE
+        fitting.repeats == "auto" and repeat_share(train.coded, relevance) < REPEAT_SHARE
     )
     people = None if log.users is None else pl.DataFrame([log.user_ids.alias("user"), *log.users])
     repeats = "exclude" if exclude else "allow"

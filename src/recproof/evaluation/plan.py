@@ -19,7 +19,7 @@ from recproof.models.base import Model
 from recproof.models.outside.frozen import Frozen
 from recproof.models.specs import as_model, labelled_models
 
-_REPEAT_SHARE = 0.05
+REPEAT_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Plan:
         folds, findings = _folds(log, split, rules, models)
         if share is None:
             share = repeat_share(log.coded[folds[0].train], relevance)
-        exclude = share < _REPEAT_SHARE if split.repeats == "auto" else split.repeats == "exclude"
+        exclude = share < REPEAT_SHARE if split.repeats == "auto" else split.repeats == "exclude"
         findings += _unknown_ignored(log, rules)
         of_ratings = bool(metrics) and metrics[0].metric.reads == "ratings"
         rivals = ["popular", *["buy-again"] * (not exclude), "item-knn", "als"]

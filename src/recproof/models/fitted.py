@@ -134,6 +134,8 @@ class Fitted:
         (code,) = self._known_items([item])
         pairs = Rows.single(np.full(len(everyone), code))
         scores = scorer.score_pairs(self._core._everyone, pairs).astype(np.float64)
+        if len(scores) > 1 and (scores == scores[0]).all():
+            raise InputError(f"{self.spec} scores this item the same for every user.")
         scores[everyone.excluded.owners[everyone.excluded.values == code]] = np.nan
         best = np.lexsort((everyone.user_keys, -scores))[:k]
         best = best[np.isfinite(scores[best])]

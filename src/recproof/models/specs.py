@@ -72,7 +72,7 @@ def _parse(text: str) -> Model:
         return _named(name, parse_settings(settings))
     if name in ("http", "https") or text.startswith("${"):
         url, _, settings = text.partition("#")
-        return Endpoint(url=url).with_settings(parse_settings(settings))
+        return Endpoint(url=url, **parse_settings(settings))
     if imported := _IMPORTED.fullmatch(text):
         arguments = {key: literal(value) for key, value in parse_settings(imported[3]).items()}
         model = python_model(_load(imported[1], imported[2]), typed=f"{imported[1]}:{imported[2]}")
@@ -108,7 +108,7 @@ def _named(name: str, settings: dict[str, Any]) -> Model:
     return wrapper_class(name)(**settings)
 
 
-def parse_settings(text: str | None) -> dict[str, str]:
+def parse_settings(text: str | None) -> dict[str, Any]:
     """`factors=64,sweeps=15` as a mapping. Brackets keep a value's own commas to itself."""
     settings = {}
     for part in _split(text, ",") if text else ():

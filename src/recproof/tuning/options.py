@@ -17,5 +17,5 @@ class Tuning(Settings):
     tuning_folds: int = Field(3, ge=1, le=1000)
     """How many folds each trial is judged on, for splits that have several."""
     space: Any = None
-    """What to search instead of the model's own space, such as
-    `factors=8..256,alpha=0.1..100:log,similarity=cosine+pearson`."""
+    """What to search instead of the model's own space, joined by commas: a range, as in
+    `factors=8..256` or `alpha=0.1..100:log`, or choices, as in `sweeps=5+15`."""

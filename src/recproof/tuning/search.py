@@ -9,6 +9,7 @@ from typing import Any
 
 import polars.selectors as cs
 
+from recproof.data.splits import Rolling
 from recproof.errors import InputError, import_extra
 from recproof.evaluation.backtest import backtest
 from recproof.evaluation.plan import Plan
@@ -16,7 +17,7 @@ from recproof.metrics import Asked
 from recproof.models.base import Range, Space
 from recproof.tuning.folds import tuning_plan
 from recproof.tuning.options import Tuning
-from recproof.tuning.spaces import search_space
+from recproof.tuning.spaces import search_space, written
 from recproof.tuning.tuned import Trial, Tuned
 
 
@@ -37,6 +38,7 @@ def search(
     plan = tuning_plan(reported, label, options.tuning_folds)
     space = search_space(reported.models[label], options.space)
     tuned = Tuned.resumed(_identity(plan, label, metric, space), out)
+    tuned.given = _given(reported, tuned.search, options)
     for trial in tuned.trials:
         advance(trial.spec)
     deadline = perf_counter() + (options.seconds or float("inf"))
@@ -56,13 +58,28 @@ def _identity(plan: Plan, label: str, metric: Asked, space: Space) -> dict[str, 
     identity = {
         "model": plan.models[label].spec,
         "metric": metric.name,
+        "summary": metric.metric.summary,
         "higher_is_better": metric.metric.higher_is_better,
-        "space": {name: repr(values) for name, values in space.items()},
+        "space": {name: written(values) for name, values in space.items()},
         "protocol": plan.protocol(),
         "log": str(events.hash_rows().sum()),
         "description": plan.protocol()["description"],
     }
     return dict(json.loads(json.dumps(identity)))
+
+
+def _given(reported: Plan, search: dict[str, Any], options: Tuning) -> dict[str, Any]:
+    log = reported.log.accounting()
+    settings = {"model": search["model"], "metric": search["metric"], **log["settings"]}
+    if not isinstance(reported.split, Rolling):
+        settings["split"] = reported.split.name
+    for part in (reported.split, reported.rules, options):
+        given = part.model_dump(mode="json", exclude_unset=True, exclude={"baseline", "space"})
+        for name, value in given.items():
+            settings[name] = ",".join(map(str, value)) if isinstance(value, list) else value
+    if options.space:
+        settings["space"] = ",".join(f"{name}={one}" for name, one in search["space"].items())
+    return {"source": log["source"], "settings": settings}
 
 
 def _propose(optuna: Any, space: Space, tuned: Tuned, seed: int) -> dict[str, Any] | None:

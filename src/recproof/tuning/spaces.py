@@ -20,12 +20,20 @@ def search_space(model: Model, given: Any = None) -> Space:
     space = space or model.search_space()
     if not space:
         raise InputError(
-            f"{model.spec} has no settings left to tune.\nName some, as in --space depth=1..8."
+            f"{model.spec} has no settings left to tune.\n"
+            "If it takes others, name them, as in --space SETTING=1..8."
         )
     for name, values in space.items():  # a misspelt name or a bad value is refused now
         for value in (values.low, values.high) if isinstance(values, Range) else values:
             model.with_settings({name: value})
     return space
+
+
+def written(values: Range | list[Any]) -> str:
+    """One setting's values, as `--space` takes them."""
+    if isinstance(values, Range):
+        return f"{values.low}..{values.high}{':log' * values.log}"
+    return "+".join(map(str, values))
 
 
 def _values(name: str, given: Any) -> Range | list[Any]:

@@ -1,6 +1,6 @@
 """The outcome of a search."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,12 +32,14 @@ class Tuned(Saved):
     Attributes:
         search: What was searched, on which data and folds. A resumed search must match it.
         trials: In the order tried.
+        given: The log's `source` and the `settings` that would run the search again.
     """
 
     kind = "tuning"
 
     search: dict[str, Any]
     trials: list[Trial]
+    given: dict[str, Any] = field(default_factory=dict)
 
     @property
     def ranked(self) -> list[Trial]:
@@ -70,7 +72,8 @@ class Tuned(Saved):
 
     @classmethod
     def from_saved(cls, record: Record, tables: Tables) -> Self:
-        return cls(record["search"], [Trial(**trial) for trial in record["trials"]])
+        trials = [Trial(**trial) for trial in record["trials"]]
+        return cls(record["search"], trials, record["given"])
 
     @classmethod
     def resumed(cls, search: dict[str, Any], folder: Path | None) -> Self:
