@@ -43,17 +43,17 @@ class Endpoint(Frozen):
 
     url: str = Field(repr=False)
     """With no `{user}` here and no body, `user` and `k` are added as parameters."""
-    body: Any = Field(None, repr=False)
+    body: Any = Field(default=None, repr=False)
     """JSON to POST, as a table or as text. Without it, the request is a GET."""
-    headers: Any = Field(None, repr=False)
+    headers: Any = Field(default=None, repr=False)
     """A table, or one `Name: value`."""
     items: str | None = None
     """The path to the item ids in the reply, such as `data.results.id`, if names don't tell."""
-    concurrency: int = Field(8, ge=1, le=256)
+    concurrency: int = Field(default=8, ge=1, le=256)
     """The most requests in flight at once."""
-    timeout: float = Field(10, gt=0, le=600)
+    timeout: float = Field(default=10, gt=0, le=600)
     """Seconds for each try."""
-    retries: int = Field(2, ge=0, le=10)
+    retries: int = Field(default=2, ge=0, le=10)
     """Further tries after a time-out, a lost connection, or status 408, 429, 500 or 502-504."""
 
     @property
