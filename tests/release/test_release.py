@@ -213,6 +213,19 @@ def test_steps_one_by_one_publish_the_data_that_was_validated(released):
     }
 
 
+def test_a_retry_of_a_publish_that_was_cut_off_publishes_nothing(released, monkeypatch):
+    released.export()
+    for step in STEPS[:-1]:
+        released.release(step=step)
+    with monkeypatch.context() as patch:
+        patch.setattr(rp.Store, "publish", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            released.release(step="publish")
+    with pytest.raises(rp.InputError, match="cut off"):
+        released.release(step="publish")
+    assert released.store.pointer().champion == "v2"
+
+
 def test_tuning_that_finds_no_winner_still_refreshes_the_champion(released):
     pytest.importorskip("optuna")
     released.configure(
@@ -221,7 +234,7 @@ def test_tuning_that_finds_no_winner_still_refreshes_the_champion(released):
     outcome = released.export().release(tune=True)
     assert outcome.message == "v3 is the champion: a routine refresh of v2."
     assert "tuning" in {one.check for one in outcome.gate.findings}
-    assert len(rp.load(released.store.folder()).tables["tuning"]) == 2
+    assert len(rp.load(released.store.folder()).charts["tuning"]["trials"]) == 2
 
 
 def test_ignored_items_stay_out_of_the_saved_model(released):

@@ -107,6 +107,11 @@ class Draft:
                 "Give every step the same file and flags, and start again with --step ingest."
             )
         if not draft.state.ended:
+            if not draft.files.exists():  # it became a version, and a retry would publish no model
+                raise InputError(
+                    "This release was cut off as it ended. `recproof list` shows what is in use.\n"
+                    "Start again with --step ingest."
+                )
             draft.logs = saving.load(folder / "logs")
             draft.gate = Gate.load(folder / "gate") if (folder / "gate").exists() else None
         return draft

@@ -111,7 +111,7 @@ class Steps:
         plan = self._gather([], {CANDIDATE: self.job.models[CANDIDATE]}).plan
         assert plan
         tuned = search(plan, CANDIDATE, *self.job.tuning)
-        self.draft.state.tuned, self._gate.tables["tuning"] = tuned.best, tuned.table()
+        self.draft.state.tuned, self._gate.charts["tuning"] = tuned.best, tuned.to_dict()
         return {"trials": len(tuned.trials), "best": tuned.best}
 
     def backtest(self) -> Notes:
@@ -123,10 +123,8 @@ class Steps:
             message = f"{tuned} did not pass against the champion, whose settings were kept."
             findings = [Finding("tuning", "warn", message)]
             gate = self._contest(as_model(champion["model"]))
-        gate.findings, gate.tables = (
-            self._gate.findings + gate.findings,
-            self._gate.tables | gate.tables,
-        )
+        gate.findings = self._gate.findings + gate.findings
+        gate.tables, gate.charts = self._gate.tables | gate.tables, self._gate.charts | gate.charts
         self.draft.gate = gate
         return {"change": self.record["change"], "baseline": gate.baseline, **self._add(findings)}
 
