@@ -8,13 +8,15 @@ import pytest
 
 import recproof as rp
 from recproof.api.fit import fit
+from recproof.data.ids import pair_keys
 from recproof.data.labels import WEIGHT
 from recproof.data.relevance import Relevance
+from recproof.data.rows import Rows
 from recproof.data.train import cut_window
 from recproof.models import guards
 from recproof.models.inputs.links import Links
 from recproof.models.learning.inverse import invert
-from recproof.models.ranking import ItemVectors, Picking, best_by_vectors
+from recproof.models.ranking import ItemVectors, Picking, best_by_links, best_by_vectors, heap
 from recproof.models.specs import as_model
 from tests.helpers import day, events, lists_of, one_fold
 
@@ -183,6 +185,18 @@ def test_the_pruned_search_finds_the_true_best(train):
     request = train.request(train.user_ids, 7, exclude_seen=True)
     scores = np.where(train.matrix.toarray() > 0, -np.inf, users @ items.T)
     assert_best(best_by_vectors(Picking.of(request), users, ItemVectors.of(items)), scores)
+
+
+@pytest.mark.parametrize("width", [heap.FEW // 2, heap.FEW * 2])
+def test_ties_fall_the_same_way_among_few_candidates_and_many(width):
+    random = np.random.default_rng(0)
+    keys, scores = random.integers(2**63, size=width, dtype=np.uint64), random.integers(1, 3, width)
+    scores[10:] = 1
+    picking = Picking(20, keys[:1], keys, Rows.empty(1))
+    row = Links.of(Rows.of_lengths([width], np.arange(width, dtype=np.int32)), scores)
+    (found,) = best_by_links(picking, row, Links.of(Rows.identity(width))).items
+    expected = np.lexsort((pair_keys(keys[:1].repeat(width), keys), scores))[::-1][:20]
+    assert found.tolist() == expected.tolist()
 
 
 def test_popular_counts_users_not_events():

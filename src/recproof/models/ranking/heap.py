@@ -11,6 +11,8 @@ from recproof.threads import inlined
 
 # The lowest score worth offering. Minus infinity means "never recommend".
 FLOOR = float(np.finfo(np.float64).min)
+# Up to this many candidates are ranked faster by counting, which has no branch to mispredict.
+FEW = 400
 
 
 @inlined
@@ -20,7 +22,37 @@ def clear(items: Array, scores: Array) -> None:
 
 
 @inlined
-def entry_bar(scores: Array, k: int) -> float:
+def select(
+    candidates: Array, found: Array, items: Array, scores: Array,
+    user_key: Any, item_keys: Array, ties: Array,
+) -> None:  # fmt: skip
+    """Make a list of the best candidates. They, their scores and `ties` are used as scratch."""
+    bar, count = _entry_bar(found, len(items)), np.uint64(0)
+    for place in range(len(found)):
+        score = found[place]
+        candidates[count], found[count] = candidates[place], score
+        count += np.uint64(score >= bar)
+    clear(items, scores)
+    if count > FEW:
+        for place in range(count):
+            if found[place] >= scores[0]:
+                offer(items, scores, np.int64(candidates[place]), found[place], user_key, item_keys)
+        sort(items, scores, user_key, item_keys)
+        return
+    for slot in range(len(items)):
+        scores[slot] = np.nan
+    for place in range(count):
+        ties[place] = pair_key(user_key, item_keys[candidates[place]])
+    for place in range(count):
+        score, tie, rank = found[place], ties[place], 0
+        for rival in range(count):
+            rank += (found[rival] > score) | ((found[rival] == score) & (ties[rival] > tie))
+        if rank < len(items):
+            items[rank], scores[rank] = candidates[place], score
+
+
+@inlined
+def _entry_bar(scores: Array, k: int) -> float:
     """A score that k of these reach, and few more. Counting is far cheaper than the heap."""
     bar, low, high = FLOOR, 0.0, 0.0
     if len(scores) > 2 * k:

@@ -117,7 +117,7 @@ def by_products(
 def by_linked(
     first_starts: Array, first: Array, first_weights: Array,
     second_starts: Array, second: Array, second_weights: Array, scales: Array,
-    totals: Array, reached: Array, touched: Array, found: Array,
+    totals: Array, reached: Array, touched: Array, found: Array, ties: Array,
     items: Array, scores: Array, keys: Array, item_keys: Array,
     starts: Array, excluded: Array, stamps: Array,
 ) -> None:  # fmt: skip
@@ -145,13 +145,6 @@ def by_linked(
             totals[target], reached[target] = 0, False
         for visit in range(kept if len(scales) else np.uint64(0)):
             found[visit] *= scales[touched[visit]]
-        best, best_scores = items[row], scores[row]
-        floor = heap.entry_bar(found[:kept], len(best))
-        heap.clear(best, best_scores)
-        for visit in range(kept):
-            if found[visit] >= floor:
-                item = np.int64(touched[visit])
-                floor = max(
-                    floor, heap.offer(best, best_scores, item, found[visit], keys[row], item_keys)
-                )
-        heap.sort(best, best_scores, keys[row], item_keys)
+        heap.select(
+            touched[:kept], found[:kept], items[row], scores[row], keys[row], item_keys, ties
+        )

@@ -12,7 +12,7 @@ from recproof.data.rows import Rows
 from recproof.data.train import Request
 from recproof.errors import ModelError
 from recproof.models.inputs.links import Links
-from recproof.models.ranking import kernels
+from recproof.models.ranking import heap, kernels
 from recproof.models.simd import LANE, lanes, padded
 from recproof.threads import in_blocks
 
@@ -124,7 +124,7 @@ def best_by_links(
             first.rows.starts[start : stop + 1], first.rows.values, first.weights,
             second.rows.starts, second.rows.values, second.weights, scales,
             np.zeros(width), np.zeros(width, np.bool_), np.empty(width, np.uint32), np.empty(width),
-            *picking.block(lists, start, stop),
+            np.empty(heap.FEW, np.uint64), *picking.block(lists, start, stop),
         ),
         len(first.rows),
     )  # fmt: skip
