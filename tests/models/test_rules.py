@@ -68,6 +68,14 @@ def test_the_seed_matters(model, shop):
     assert lists_of(shop.log, model, SPLIT) != lists_of(shop.log, model, SPLIT, seed=1)
 
 
+def test_one_more_item_leaves_most_of_the_als_lists_as_they_were(purchases):
+    """Vectors that started by their place in the catalogue would all move."""
+    log = purchases.events.select("user", "item", "time")
+    extra = log.head(1).with_columns(user=pl.lit("a"), item=pl.lit("a"))
+    before, after = (fit(one, "als").recommend() for one in (log, pl.concat([extra, log])))
+    assert len(before.join(after, on=["user", "item"])) > 0.97 * len(before)
+
+
 class Alphabet:
     def fit(self, train):
         self.items = sorted(train.item_ids)

@@ -87,6 +87,11 @@ class Train:
         return np.bincount(self.history.items.values, minlength=len(self.item_ids))
 
     @cached_property
+    def user_keys(self) -> Keys:
+        """A seeded hash of each user's id, for draws and ties."""
+        return id_keys(self.user_ids, self.seed)
+
+    @cached_property
     def item_keys(self) -> Keys:
         """A seeded hash of each item's id, for breaking ties."""
         return id_keys(self.item_ids, self.seed)

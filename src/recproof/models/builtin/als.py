@@ -109,7 +109,7 @@ class Als(Factorisation):
     def _fit(self, train: Train) -> Preferences:
         pairs, held = self.hold_out(train, self.confidences(train.history))
         by_user, by_item = map(self.equations, (pairs, pairs.transposed(len(train.item_ids))))
-        items = drawn(np.random.default_rng(train.seed), by_item.links, self.factors, 0.1)
+        items = drawn(train.item_keys, by_item.links, self.factors, 0.1)
         users, losses = zeros(len(train.user_ids), self.factors), Losses()
         total = by_user.targets.sum(dtype=np.float64)
         for _ in range(self.sweeps):
@@ -130,7 +130,7 @@ class Als(Factorisation):
         left = [part.weighted(part.weights - biases.expected(rated, part.rows)) for part in parts]
         ridge = Ridge(self.regularization * biases.scale.star, self.frequency_scaling)
         by_user, by_item = map(ridge.equations, (left[0], left[0].transposed(len(train.item_ids))))
-        items = drawn(np.random.default_rng(train.seed), by_item.links, self.factors, 0.1)
+        items = drawn(train.item_keys, by_item.links, self.factors, 0.1)
         users, losses = zeros(len(train.user_ids), self.factors), Losses()
         no_gram = np.zeros(items.shape[1], np.float32)
         for _ in range(self.sweeps):

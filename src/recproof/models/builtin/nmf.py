@@ -71,10 +71,11 @@ class Nmf(Factorisation):
     def fit(self, train: Train) -> Parts:
         self.require_room(train)
         by_user, held = self.hold_out(train, training_ratings(train, self.spec))
-        by_item, random = by_user.transposed(len(train.item_ids)), np.random.default_rng(train.seed)
+        by_item = by_user.transposed(len(train.item_ids))
         biases, losses = Bias().fit_ratings(by_user, len(train.item_ids)), Losses()
         spread = np.sqrt(4 * biases.scale.star / self.factors)
-        users, items = (drawn(random, side, self.factors, spread) for side in (by_user, by_item))
+        users = drawn(~train.user_keys, by_user, self.factors, spread)
+        items = drawn(train.item_keys, by_item, self.factors, spread)
         for vectors in (users, items):
             np.abs(vectors, out=vectors)
         for _ in range(self.epochs):

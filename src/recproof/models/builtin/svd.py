@@ -42,8 +42,8 @@ class Svd(Factorisation):
         self.require_room(train)
         rated, held = self.hold_out(train, training_ratings(train, self.spec))
         scale, random, losses = Scale.of(rated), np.random.default_rng(train.seed), Losses()
-        users = drawn(random, rated, self.factors, 0.1)
-        items = drawn(random, rated.transposed(len(train.item_ids)), self.factors, 0.1)
+        users = drawn(~train.user_keys, rated, self.factors, 0.1)
+        items = drawn(train.item_keys, rated.transposed(len(train.item_ids)), self.factors, 0.1)
         user_biases, item_biases = (np.zeros(len(side), np.float32) for side in (users, items))
 
         def shuffled(pairs: Links) -> tuple[Array, Array, Array]:

@@ -7,7 +7,6 @@ from typing import ClassVar
 import numpy as np
 
 from recproof.arrays import Floats, Keys
-from recproof.data.ids import id_keys
 from recproof.data.lists import Lists
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
@@ -69,4 +68,4 @@ class UserKnn(Knn):
         if self.similarity == "pearson":
             likings = signal.weighted(signal.weights - Scale.of(signal).middle)
         by_item = unit_rows(self.deviations(signal)).transposed(len(train.item_ids))
-        return Crowd(likings, by_item, id_keys(train.user_ids, train.seed), self, train)
+        return Crowd(likings, by_item, train.user_keys, self, train)

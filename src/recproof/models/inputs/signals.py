@@ -7,7 +7,7 @@ import numpy as np
 
 from recproof.arrays import Array, Bools, Floats
 from recproof.data.history import History
-from recproof.data.ids import id_keys, pair_keys
+from recproof.data.ids import pair_keys
 from recproof.data.labels import WEIGHT
 from recproof.data.train import Train
 from recproof.errors import InputError
@@ -83,7 +83,7 @@ class Scale:
 
 def held_out(train: Train, pairs: Links, share: float) -> Bools:
     """Marks about `share` of the pairs for validation, by a hash of their ids and the seed."""
-    users = id_keys(train.user_ids, train.seed)[pairs.rows.owners]
+    users = train.user_keys[pairs.rows.owners]
     return pair_keys(train.item_keys[pairs.rows.values], users) / 2.0**64 < share
 
 

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from pydantic import Field
 
-from recproof.arrays import Array, Floats
+from recproof.arrays import Array, Floats, Keys
+from recproof.data.ids import pair_key
 from recproof.data.lists import Lists
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
@@ -22,7 +23,7 @@ from recproof.threads import kernel
 
 MAX_FACTORS = 2048
 MAX_EPOCHS = 10_000
-_COPIES = 4  # the vectors, their float64 draw, and the search index
+_COPIES = 4  # the vectors, their padded copies, and the search index
 
 
 class Factorisation(Model):
@@ -84,10 +85,14 @@ def known_vectors(vectors: Floats, request: Request) -> Floats:
     return chosen
 
 
-def drawn(random: np.random.Generator, pairs: Links, factors: int, spread: float) -> Floats:
-    """Random padded vectors to start from. A row with nothing to learn from stays zero."""
-    vectors = zeros(len(pairs.rows), factors)
-    vectors[:, :factors] = random.normal(0, spread, (len(vectors), factors))
+def drawn(keys: Keys, pairs: Links, factors: int, spread: float) -> Floats:
+    """Random padded vectors to start from, with a standard deviation of `spread`.
+
+    Each comes from its own id's key, so tomorrow's fit starts where today's did. Users' keys are
+    given inverted, or user 7 would start as item 7. A row with nothing to learn from stays zero.
+    """
+    vectors = zeros(len(keys), factors)
+    _draw(vectors, keys, factors, spread * np.sqrt(3))
     vectors[pairs.rows.lengths == 0] = 0
     return vectors
 
@@ -97,6 +102,13 @@ def pair_products(users: Floats, items: Floats, pairs: Rows) -> Floats:
     products = np.empty(len(pairs.values))
     _multiply(users, items, pairs.starts, pairs.values, products)
     return products
+
+
+@kernel
+def _draw(vectors: Array, keys: Array, factors: int, reach: float) -> None:
+    for row in range(len(keys)):
+        for f in range(factors):
+            vectors[row, f] = reach * (pair_key(keys[row], np.uint64(f)) / 2.0**63 - 1)
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from recproof.arrays import Array, Codes, Floats, Keys
-from recproof.data.ids import id_keys, pair_key
+from recproof.data.ids import pair_key
 from recproof.data.train import Request, Train
 from recproof.models.base import Losses, Range, Space
 from recproof.models.inputs.links import Links
@@ -85,11 +85,12 @@ class Sampled(Factorisation):
         by_item, random = pairs.transposed(len(train.item_ids)), np.random.default_rng(train.seed)
         spread, present = 0.1 / np.sqrt(self.factors), by_item.rows.lengths > 0
         pool = np.flatnonzero(present) if self.sampling == "uniform" else by_item.rows.owners
-        users, vectors = (drawn(random, side, self.factors, spread) for side in (pairs, by_item))
+        users = drawn(~train.user_keys, pairs, self.factors, spread)
+        vectors = drawn(train.item_keys, by_item, self.factors, spread)
         items = Items(vectors, np.zeros(len(vectors), np.float32), pool.astype(np.int32))
-        keys, losses = id_keys(train.user_ids, train.seed), Losses()
+        losses = Losses()
         for epoch in range(self.epochs):
-            visit = users, keys, random.permutation(len(users))
+            visit = users, train.user_keys, random.permutation(len(users))
             loss = self.descend(*visit, pairs, pairs, items, range(epoch, epoch + 1), "both")
             missed = self.descend(*visit, held, had, items, range(1), "none") if held else None
             losses.add(self, loss, missed)
