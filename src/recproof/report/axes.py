@@ -46,7 +46,7 @@ class Axis:
     def around_zero(cls, values: Iterable[float | None], digits: Digits) -> Self:
         """Just wide enough for 0 and the values, for charts with little room."""
         known = [0.0, *(value for value in values if value is not None)]
-        whole = cls.of(known, digits, steps=3)
+        whole = cls.of(known, digits, steps=4)
         if not any(known):
             return whole
         ticks = [tick for tick in whole.ticks if min(known) <= tick[0] <= max(known)]
@@ -56,7 +56,7 @@ class Axis:
     def of_counts(cls, last: int, title: str) -> Self:
         """Epochs, trials or rounds, from the first to the last."""
         ticks = cls.of([0, last], Digits(), steps=6).ticks
-        ticks = [tick for tick in ticks if 1 + last / 12 < tick[0] <= last]
+        ticks = [tick for tick in ticks if 1 + last / 20 < tick[0] <= last]
         return cls(1, max(last, 2), [(1, "1"), *ticks], lambda at: f"{title} {at:,.0f}", title)
 
     @classmethod

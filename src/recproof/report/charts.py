@@ -130,7 +130,8 @@ class Trace:
     @property
     def marks(self) -> list[tuple[float, float, float | None, float | None]]:
         """The points that carry the model's shape, which tells lines apart without colour."""
-        some = self.known[:: 1 + len(self.known) // _MOST_MARKS]
+        step = 1 + len(self.known) // _MOST_MARKS
+        some = self.known[2 * self.key.place % step :: step]  # staggered, as lines may coincide
         return {"dots": self.known, "line": some}.get(self.style, [])
 
     @classmethod

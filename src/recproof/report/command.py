@@ -25,7 +25,7 @@ def command(name: str, arguments: list[str], flags: Mapping[str, Any]) -> list[s
 
 
 def recorded_command(name: str, record: Row) -> list[str]:
-    """Of a run whose protocol holds its whole `command`, or else the `settings` that it was given."""
+    """Of a run whose protocol holds its whole `command`, or else its `settings`."""
     protocol = record["protocol"]
     if typed := protocol.get("command"):
         return command(typed[1], typed[2:], {})

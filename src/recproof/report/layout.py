@@ -27,6 +27,7 @@ class Figure:
         name: What `result.plot` calls it.
         rows: The unrounded figures behind it, as in `--json`.
         metric: Among figures of one name, the one that this is for.
+        half: It takes half the page's width, where there is room.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Figure:
     charts: Sequence[Chart]
     rows: Sequence[Row]
     metric: str | None = None
+    half: bool = False
 
     def table(self) -> pl.DataFrame:
         """The figures behind it, unrounded."""
@@ -142,6 +144,12 @@ class Page:
     @property
     def figures(self) -> list[Figure]:
         return [figure for section in self.sections for figure in section.figures]
+
+    @property
+    def short_subject(self) -> str:
+        """A path's last part, or a glob's last two."""
+        parts = self.subject.replace("\\", "/").rstrip("/").split("/")
+        return "/".join(parts[-2 if "*" in self.subject else -1 :])
 
     def html(self) -> str:
         """One file that needs no network, and is not allowed to use one."""

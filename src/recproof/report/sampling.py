@@ -16,6 +16,7 @@ from recproof.models.wrappers import unwrapped
 
 USERS_A_SEGMENT = 4
 ITEMS = 10
+_MOST_CHOSEN = 20
 _PEOPLE = {
     "user": pl.String,
     "segment": pl.String,
@@ -50,7 +51,7 @@ class Sampler:
         """`people` and `losses`, where there are any."""
         rows = [row for rows in self._people.values() for row in rows]
         tables = {
-            "people": self._titled(pl.DataFrame(rows, _PEOPLE, orient="row")),
+            "people": self._titled(_hits_first(pl.DataFrame(rows, _PEOPLE, orient="row"))),
             "losses": pl.DataFrame([row for rows in self._losses.values() for row in rows]),
         }
         return {name: table for name, table in tables.items() if len(table)}
@@ -91,11 +92,21 @@ def _people(attempt: Attempt, baseline: str) -> Iterator[tuple[Any, ...]]:
                 yield *who, "list", attempt.label, name, slot in hits, filled, None
         if attempt.label == baseline:
             latest_first = dict.fromkeys(request.history.sequences[place][::-1].tolist())
-            parts = {"history": list(latest_first), "chosen": exam.truth.items[row].tolist()}
-            for part, items in parts.items():
-                yield from (
-                    (*who, part, None, ids[i], False, False, len(items)) for i in items[:ITEMS]
-                )
+            chosen, past = exam.truth.items[row].tolist(), list(latest_first)
+            for item in past[:ITEMS]:
+                yield *who, "history", None, ids[item], False, False, len(past)
+            for name in ids.gather(chosen):
+                yield *who, "chosen", None, name, False, False, len(chosen)
+
+
+def _hits_first(people: pl.DataFrame) -> pl.DataFrame:
+    """Marks the chosen items that some list held, and drops the others where there are many."""
+    chosen, who = pl.col("part") == "chosen", ("user", "segment")
+    found = pl.col("hit").any().over(*who, "item")
+    marked = people.filter(chosen | pl.col("hit")).with_columns(hit=found).filter(chosen)
+    ordered = marked.sort("hit", descending=True, maintain_order=True)
+    few = ordered.filter(pl.int_range(pl.len()).over(who) < _MOST_CHOSEN)
+    return pl.concat([people.filter(~chosen), few])
 
 
 def _losses(attempt: Attempt) -> Iterator[dict[str, Any]]:

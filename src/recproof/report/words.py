@@ -91,8 +91,8 @@ def period(ends: Sequence[str] | None) -> str:
     if not ends or not ends[0][0].isdigit():
         return " to ".join(ends or ())
     first, last = (date.fromisoformat(end[:10]) for end in ends)
-    start = f"{first.day} {first:%B}" + f" {first.year}" * (first.year != last.year)
-    return f"{start} to " * (first != last) + f"{last.day} {last:%B %Y}"
+    start = f"{first.day}\xa0{first:%B}" + f" {first.year}" * (first.year != last.year)
+    return f"{start} to " * (first != last) + f"{last.day}\xa0{last:%B %Y}"
 
 
 def p_value(p: float | None) -> str:

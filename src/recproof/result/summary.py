@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from recproof.display import MISSING, Summary, Table, counted, number, percent, tally, with_interval
+from recproof.display import Summary, Table, counted, number, percent, tally, with_interval
 from recproof.result.figures import Row
 from recproof.result.verdict import Verdict
 
 Record = dict[str, Any]
 _JUDGED = {"lists": "relevant item", "ratings": "rating", "labels": "labelled pair"}
 _MOST_ROWS = 50
+_SCORED = {"kfold": "user-fold", "next-item": "step"}
 
 
 def as_text(record: Record) -> str:
@@ -32,7 +33,8 @@ def preamble(record: Record) -> Iterator[tuple[str, str]]:
         return
     scored = counted(population["users"], "user")
     if population["n"] != population["users"]:
-        scored = f"{counted(population['n'], 'user-day')} from {scored}"
+        unit = _SCORED.get(protocol["split"], "user-day")
+        scored = f"{counted(population['n'], unit)} from {scored}"
     counts = {"lists": population["relevant"], **population.get("pairs", {})}
     judged = " and ".join(
         counted(count, _JUDGED[reads]) for reads, count in counts.items() if count
@@ -51,13 +53,15 @@ def conclusions(record: Record) -> Iterator[tuple[str, str]]:
         yield "" if place else "Verdict", str(Verdict(**verdict))
     if record["verdicts"] and (period := record["protocol"].get("period")):
         yield "", f"This holds for {period[0]} to {period[1]}, and may not for other seasons."
-    undefined = {
-        (row["metric"], row["reason"]): None
-        for row in _of(record["metrics"], ())
-        if row["value"] is None
-    }
-    for metric, reason in undefined:
-        yield "Undefined", f"{metric}: {reason}."
+    lacking: dict[tuple[str, str], list[str]] = {}
+    for row in _of(record["metrics"], ()):
+        if row["value"] is None:
+            lacking.setdefault((row["reason"], row["metric"]), []).append(row["model"])
+    undefined: dict[tuple[str, str], list[str]] = {}
+    for (reason, metric), models in lacking.items():
+        undefined.setdefault((reason, ", ".join(models)), []).append(metric)
+    for (reason, whose), metrics in undefined.items():
+        yield "Undefined", f"{', '.join(metrics)} for {whose}: {reason}."
     for finding in record["findings"]:
         yield finding["status"].capitalize(), f"{finding['message']} {finding['remedy']}".strip()
     if record["decision"]:
@@ -74,19 +78,19 @@ def tables(record: Record) -> Iterator[tuple[str, Table]]:
         yield "Slots filled by popularity", _filling(record)
     if record["confusion"]:
         header = ["model", "metric", "true +", "false +", "false -", "true -"]
-        rows = [
+        counts = [
             [c if isinstance(c, str) else f"{c:,}" for c in row.values()]
             for row in record["confusion"]
         ]
-        yield "Confusion matrix", Table(header, rows, labels=2)
+        yield "Confusion matrix", Table(header, counts, labels=2)
     metrics = list(dict.fromkeys(row["metric"] for row in record["metrics"]))
     note = " (* differs from the baseline, after correction)" if record["comparisons"] else ""
     for names in dict.fromkeys(tuple(row["slice"]) for row in record["metrics"] if row["slice"]):
         for metric in [deciding] if names == ("segment",) else metrics:
-            yield (
-                f"{metric} by {' and '.join(names)}{note * (metric == deciding)}",
-                _sliced(record, names, metric),
-            )
+            rows = [row for row in _of(record["metrics"], names) if row["metric"] == metric]
+            if metric == deciding or len({row["value"] for row in rows} - {None}) > 1:
+                title = f"{metric} by {' and '.join(names)}{note * (metric == deciding)}"
+                yield title, _sliced(record, names, rows)
 
 
 def _overall(record: Record) -> Table:
@@ -112,18 +116,19 @@ def _filling(record: Record) -> Table:
     return Table(["model", "filled", unfilled[0]["metric"]], rows)
 
 
-def _sliced(record: Record, names: tuple[str, ...], metric: str) -> Table:
+def _sliced(record: Record, names: tuple[str, ...], levels: list[Row]) -> Table:
+    """A lift on a thin slice would mislead, so there the interval is shown instead."""
     changes = {
         (*row["slice"].values(), row["model"]): row
         for row in _of(record["comparisons"], names)
-        if row["metric"] == metric
+        if row["metric"] == levels[0]["metric"] and row["lift"] is not None
     }
     lines: dict[tuple[str, ...], list[str]] = {}
     sizes: dict[tuple[str, ...], tuple[int, str]] = {}
     models: dict[str, None] = {}
-    for row in (row for row in _of(record["metrics"], names) if row["metric"] == metric):
+    for row in levels:
         labels = tuple(row["slice"].values())
-        change = changes.get((*labels, row["model"]))
+        change = row["flag"] != "thin" and changes.get((*labels, row["model"]))
         cell = f"{number(row['value'])} {_lift(change)}" if change else with_interval(row)
         lines.setdefault(labels, []).append(cell)
         if row["n"] >= sizes.get(labels, (0, ""))[0]:
@@ -137,8 +142,7 @@ def _sliced(record: Record, names: tuple[str, ...], metric: str) -> Table:
 
 def _lift(change: Row) -> str:
     clear = change["p_value"] is not None and change["p_value"] < 0.05
-    lift = MISSING if change["lift"] is None else f"{change['lift']:+.0%}"
-    return f"{lift:>5}{'*' if clear else ' '}"
+    return f"{change['lift']:>+5.0%}{'*' if clear else ' '}"
 
 
 def _of(rows: list[Row], names: tuple[str, ...]) -> list[Row]:

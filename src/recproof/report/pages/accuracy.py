@@ -7,8 +7,8 @@ from recproof.display import counted
 from recproof.report.axes import Axis, day_number
 from recproof.report.charts import Cell, Chart, Grid, Interval, Intervals, Plot, Trace, spread
 from recproof.report.layout import Figure, Section
-from recproof.report.pages.run import SEGMENT, Family, Run
-from recproof.report.pages.shared import MARKS, changes_chart, slice_name
+from recproof.report.pages.run import SEGMENT, Family, Run, by_model
+from recproof.report.pages.shared import MARKS, attribute_name, changes_chart, slice_name
 from recproof.report.words import LIFT, Digits, Row, lift_digits, span
 
 _OUTCOMES = {
@@ -25,7 +25,7 @@ _MOST_BANDS = 4
 
 def leaderboard(run: Run) -> Section:
     metric, ranked = run.deciding, run.ranked(run.deciding)
-    verdicts = {one["model"]: one for one in run.record["verdicts"]}
+    verdicts = by_model(run.record["verdicts"])
     lifts = lift_digits(span(row, LIFT) for row in run.changes(metric))
 
     def remark(model: str) -> Cell:
@@ -36,8 +36,7 @@ def leaderboard(run: Run) -> Section:
 
     rows = [
         Interval(run.named(model, _spec(run, model)), span(row), run.keys[model], remark(model))
-        for row in ranked
-        for model in [row["model"]]
+        for model, row in by_model(ranked).items()
     ]
     chart = Intervals.of(rows, Digits.fitting(map(span, ranked)))
     caption = f"{run.explain(metric)} Lines are 95% intervals."
@@ -124,7 +123,7 @@ def _all_metrics(run: Run) -> Iterator[Figure]:
     models = [row["model"] for row in run.ranked(run.deciding)]
     lines = []
     for metric in run.measures:
-        rows = {row["model"]: row for row in run.ranked(metric)}
+        rows = by_model(run.ranked(metric))
         digits, best = Digits.fitting(map(span, rows.values())), next(iter(rows.values()))["value"]
         differ = len({row["value"] for row in rows.values()}) > 1
         reasons = [row["reason"] for row in rows.values() if row["value"] is None]
@@ -168,32 +167,42 @@ def _filling(run: Run) -> Iterator[Figure]:
 
 
 def _sliced(run: Run, family: Family) -> Iterator[Figure]:
-    charts = len(run.measures) * len(run.families) * max(1, len(run.candidates))
-    most = max(_FEWEST_SLICES, min(_MOST_SLICES, _MOST_ROWS // charts))
-    name = " and ".join(family)
+    """Differences from the baseline where there are any, and otherwise each model's figures."""
+    name, words = "+".join(family), " and ".join(map(attribute_name, family))
     for metric in run.measures:
-        levels = [row for row in run.levels(metric, family) if row["value"] is not None]
-        sizes = {slice_name(row["slice"]): row for row in levels}
-        solid = [one for one, row in sizes.items() if family == SEGMENT or row["flag"] != "thin"]
-        shown = sorted(solid or sizes, key=lambda one: -sizes[one]["n"])[:most]
-        levels = [row for row in levels if slice_name(row["slice"]) in shown]
-        changes = [row for row in run.changes(metric, family) if slice_name(row["slice"]) in shown]
+        sizes = {
+            slice_name(row["slice"]): row
+            for row in run.levels(metric, family)
+            if row["value"] is not None
+        }
+        shown = _largest(run, family, sizes)
+        levels, changes = (
+            [row for row in rows if slice_name(row["slice"]) in shown]
+            for rows in (run.levels(metric, family), run.changes(metric, family))
+        )
+        differences = {row["difference"] for row in changes} - {None}
+        if not shown or (differences == {0} and metric != run.deciding):
+            continue
         caption = run.explain(metric)
         if left := len(sizes) - len(shown):
             caption += f" Left out, as too small: {counted(left, 'slice')}, which --json has."
-        if changes:
-            title = f"{metric} by {name}, as the difference from {run.baseline}"
-            drawn = [_changes(run, model, changes, sizes) for model in run.candidates]
-            yield Figure("+".join(family), title, f"{caption} {MARKS}", drawn, changes, metric)
-        elif levels:
-            yield Figure(
-                "+".join(family),
-                f"{metric} by {name}",
-                caption,
-                levels_charts(run, levels),
-                levels,
-                metric,
-            )
+        if differences:
+            title = f"{metric} by {words}, as the difference from {run.baseline}"
+            caption += f" {MARKS}" * any(row["low"] is not None for row in changes)
+            compared = {row["model"] for row in changes if row["difference"] is not None}
+            drawn = [_changes(run, m, changes, sizes) for m in run.candidates if m in compared]
+            yield Figure(name, title, caption, drawn, changes, metric)
+        else:
+            drawn = levels_charts(run, [row for row in levels if row["value"] is not None])
+            yield Figure(name, f"{metric} by {words}", caption, drawn, levels, metric)
+
+
+def _largest(run: Run, family: Family, sizes: dict[str, Row]) -> set[str]:
+    """The slices that there is room for. Thin ones are shown only where there are no others."""
+    charts = len(run.measures) * len(run.families) * len(run.keys)
+    most = max(_FEWEST_SLICES, min(_MOST_SLICES, _MOST_ROWS // max(1, charts)))
+    solid = [one for one, row in sizes.items() if family == SEGMENT or row["flag"] != "thin"]
+    return set(sorted(solid or sizes, key=lambda one: -sizes[one]["n"])[:most])
 
 
 def _changes(run: Run, model: str, changes: list[Row], levels: dict[str, Row]) -> Chart:
@@ -213,8 +222,8 @@ def _cold(run: Run) -> Iterator[Figure]:
     rows = run.levels(run.deciding, ("cold",), "cold")
     if any(row["value"] is not None for row in rows):
         caption = (
-            "Cold users did nothing in the training window. First-time users had never been seen "
-            "before it, and lapsed ones had."
+            f"{run.explain(run.deciding)} Cold users did nothing in the training window: "
+            "first-time users had never been seen before it, and lapsed ones had."
         )
         yield Figure(
             "cold", f"{run.deciding} for cold users", caption, levels_charts(run, rows), rows

@@ -38,10 +38,20 @@ def page(result: Result, record: Row) -> Page:
         *(section(run) for section in _SECTIONS if run.measures),
         people(run, result.tables.get("people")),
         diagnostics.training(run),
+        *_tuning(record),
         findings,
         method(_method(run), backtest_command(record)),
     ]
     return replace(first_screen(run, findings.notes), sections=sections)
+
+
+def _tuning(record: Row) -> Iterator[Section]:
+    """A release may have searched for its candidate's settings."""
+    if "tuning" in record:
+        from recproof.report.pages.tuning import trials_section
+        from recproof.tuning.tuned import Tuned
+
+        yield trials_section(Tuned.from_saved(record["tuning"], {}))
 
 
 def _about(check: str) -> str:
@@ -55,14 +65,9 @@ def _about(check: str) -> str:
 def _method(run: Run) -> Iterator[tuple[str, str]]:
     yield from preamble(run.record)
     if run.measures:
-        yield (
-            "Models",
-            "; ".join(
-                label if label == spec else f"{label} is {spec}"
-                for label, spec in run.protocol["models"].items()
-            )
-            + ".",
-        )
+        specs = run.protocol["models"].items()
+        named = (label if label == spec else f"{label} is {spec}" for label, spec in specs)
+        yield "Models", "; ".join(named) + "."
         yield (
             "Intervals",
             "A figure is a mean over every scored user in every fold, and n is their number. "

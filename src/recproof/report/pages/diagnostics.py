@@ -1,12 +1,14 @@
 """The sections on what lies behind a backtest's figures."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from recproof.report.axes import Axis
-from recproof.report.charts import Cell, Chart, Grid, Interval, Intervals, Key, Plot, Trace
+from recproof.report.charts import Cell, Chart, Grid, Interval, Intervals, Key, Plot, Style, Trace
 from recproof.report.layout import Figure, Section
 from recproof.report.pages.accuracy import levels_charts
 from recproof.report.pages.run import Run
+from recproof.report.pages.shared import attribute_name
 from recproof.report.words import Digits, Row, p_value, span
 
 _REACH = (
@@ -19,23 +21,21 @@ _REACH = (
     "serendipity",
 )
 _PARITY = ("statistical_parity", "disparate_impact", "quality_gap")
+_LOSSES: dict[str, Style] = {"training": "line", "validation": "dashed"}
 _MOST_SPOTS = 12
 _SHARE = Digits(1, percent=True)
 
 
 def weak_spots(run: Run) -> Section:
-    spots = run.record["weak_spots"]
+    spots = sorted(run.record["weak_spots"], key=lambda spot: spot["kind"] != "loses")
     if not spots:
         return Section("")
     digits = Digits.of(spot[name] for spot in spots for name in ("value", "reference"))
     lines = [
         [
-            Cell(
-                ", ".join(f"{name}: {label}" for name, label in spot["slice"].items()),
-                f"n = {spot['n']:,}",
-            ),
+            Cell(_where(spot["slice"]), f"n = {spot['n']:,}"),
             run.named(spot["model"]),
-            Cell(digits(spot["value"]), spot["metric"]),
+            Cell(digits(spot["value"])),
             Cell(
                 digits(spot["reference"]),
                 f"{run.baseline}, same users" if spot["kind"] == "loses" else "its own, overall",
@@ -44,8 +44,9 @@ def weak_spots(run: Run) -> Section:
         ]
         for spot in spots[:_MOST_SPOTS]
     ]
-    grid = Grid(list(map(Cell, ["Slice", "Model", "Scores", "Against", "Corrected p"])), lines, 2)
-    caption = f"{run.explain(spots[0]['metric'])} The p-values allow for the search."
+    metric = spots[0]["metric"]
+    grid = Grid(list(map(Cell, ["Slice", "Model", metric, "Against", "Corrected p"])), lines, 2)
+    caption = f"{run.explain(metric)} Each p allows for the number of slices searched."
     if len(spots) > _MOST_SPOTS:
         caption += f" These are the first {_MOST_SPOTS} of {len(spots):,}."
     title = "Where a model is clearly weaker than usual, or than the baseline"
@@ -72,17 +73,15 @@ def reach(run: Run) -> Section:
 
 
 def parity(run: Run) -> Section:
-    figures = [
-        Figure("parity", metric, run.explain(metric), [Intervals.of(rows, digits)], levels, metric)
-        for metric in _among(run, _PARITY)
-        for levels in [run.levels(metric)]
-        for digits in [Digits.fitting(map(span, levels))]
-        for rows in [
-            [Interval(run.named(r["model"]), span(r), run.keys[r["model"]]) for r in levels]
-        ]
-    ]
-    lede = f"Whether the groups of {run.protocol.get('protected')} are served alike."
-    return Section("Parity", lede, figures)
+    def figure(metric: str) -> Figure:
+        levels = run.levels(metric)
+        rows = [Interval(run.named(r["model"]), span(r), run.keys[r["model"]]) for r in levels]
+        chart = Intervals.of(rows, Digits.fitting(map(span, levels)))
+        return Figure("parity", metric, run.about(metric), [chart], levels, metric)
+
+    groups = attribute_name(run.protocol.get("protected") or "")
+    lede = f"Whether the groups by {groups} are served alike."
+    return Section("Parity", lede, list(map(figure, _among(run, _PARITY))))
 
 
 def classification(run: Run) -> Section:
@@ -101,11 +100,16 @@ def classification(run: Run) -> Section:
         "The share of accepted items that are true, against the share of the true items found.",
         ("Recall", "Precision"),
     )
-    return Section("Classification", figures=[*roc, *precision, *_confusion(run)])
+    curves = [replace(figure, half=True) for figure in (*roc, *precision)]
+    return Section("Classification", figures=[*curves, *_confusion(run)])
 
 
 def training(run: Run) -> Section:
     return Section("Training", figures=[*_losses(run), *_drift(run)])
+
+
+def _where(labels: Row) -> str:
+    return ", ".join(f"{attribute_name(name)}: {label}" for name, label in labels.items())
 
 
 def _among(run: Run, names: tuple[str, ...]) -> list[str]:
@@ -127,7 +131,14 @@ def _trade_offs(run: Run) -> Iterator[Figure]:
         x = Axis.of([0, *(row["value"] for row in rows)], Digits.fitting(map(span, rows)), metric)
         chart = Plot(traces, x, Plot.y_for(traces, run.deciding), named=True)
         title, both = f"{run.deciding} against {metric}", [*accuracy.values(), *rows]
-        yield Figure("trade-off", title, run.explain(metric), [chart], both, metric)
+        yield Figure(
+            "trade-off",
+            title,
+            f"{run.explain(metric)} {run.explain(run.deciding)}",
+            [chart],
+            both,
+            metric,
+        )
 
 
 def _long_tail(run: Run) -> Iterator[Figure]:
@@ -189,19 +200,11 @@ def _confusion(run: Run) -> Iterator[Figure]:
 def _losses(run: Run) -> Iterator[Figure]:
     rows, charts = run.record["losses"], []
     for model in dict.fromkeys(row["model"] for row in rows):
-        own, place = (
-            [row for row in rows if row["model"] == model],
-            run.keys.get(model, Key("")).place,
-        )
-        traces = [
-            Trace(Key(kind, place), points, "line" if kind == "training" else "dashed")
-            for kind in ("training", "validation")
-            if (
-                points := [
-                    (r["epoch"], span(r, ("loss", "", ""))) for r in own if r["kind"] == kind
-                ]
-            )
-        ]
+        own, traces = [row for row in rows if row["model"] == model], []
+        for kind, style in _LOSSES.items():
+            if curve := {row["epoch"]: row["loss"] for row in own if row["kind"] == kind}:
+                key = Key(kind, run.keys[model].place)
+                traces.append(Trace.exact(key, list(curve), list(curve.values()), style))
         epochs = Axis.of_counts(max(row["epoch"] for row in own), "Epoch")
         charts.append(Plot(traces, epochs, Plot.y_for(traces, "Loss"), run.named(model)))
     caption = "From the last fit. The loss should fall and level off; each model has its own scale."

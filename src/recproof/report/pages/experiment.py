@@ -200,7 +200,7 @@ class _Test:
             charts = [
                 changes_chart(
                     [
-                        (Cell(r["slice"][by], f"n = {sizes[r['slice'][by]]:,}"), key, r)
+                        (Cell(slice_name(r["slice"]), f"n = {sizes[r['slice'][by]]:,}"), key, r)
                         for r in rows
                         if r["variant"] == arm
                     ],
@@ -229,7 +229,7 @@ class _Test:
         ]
         caption = (
             "Arms that are not the size that was planned have lost or gained units, and can't be "
-            f"compared. The chance of a split this uneven is {p_value(ratio['p_value'])}."
+            f"compared. The p-value of a split this uneven is {p_value(ratio['p_value'])}."
         )
         grid = Grid(list(map(Cell, ["Arm", "Units", "Share", "Planned"])), lines)
         return Figure("sample-ratio", "The sample ratio", caption, [grid], ratio["arms"])

@@ -33,7 +33,9 @@ def page(result: Inspection, record: Row) -> Page:
         notes_panel("What looks wrong", notes, "No check on the log found anything."),
     ]
     columns = tables["Columns"]
-    grid = Grid.plain([name.capitalize() for name in columns.header], columns.rows, columns.labels)
+    width = len(columns.header) - (not any(row[-1] for row in columns.rows))
+    header = [name.capitalize() for name in columns.header[:width]]
+    grid = Grid.plain(header, [row[:width] for row in columns.rows], columns.labels)
     sections = [
         Section(
             "Columns",

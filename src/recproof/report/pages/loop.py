@@ -5,7 +5,7 @@ from recproof.report.axes import Axis
 from recproof.report.charts import Cell, Grid, Interval, Intervals, Key, Plot, Trace, keys_of
 from recproof.report.command import recorded_command
 from recproof.report.layout import Figure, Page, Panel, Section
-from recproof.report.pages.shared import about, explained, method
+from recproof.report.pages.shared import about, method
 from recproof.report.words import Digits, Row, span
 
 _LIFT = Digits(1, percent=True, signed=True)
@@ -41,13 +41,17 @@ def _path(record: Row, metric: str, model: str) -> list[Row]:
     return [row for row in record["metrics"] if (row["metric"], row["model"]) == (metric, model)]
 
 
+def _first_and_last(record: Row, metric: str) -> dict[str, tuple[Row, Row]]:
+    paths = {model: _path(record, metric, model) for model in record["protocol"]["models"]}
+    return {model: (path[0], path[-1]) for model, path in paths.items()}
+
+
 def _bias(record: Row, keys: dict[str, Key]) -> Panel:
     rows = [
         Interval(
-            Cell(model, key=key), span(path[-1]), key, Cell("", f"from {_SHARE(path[0]['value'])}")
+            Cell(model, f"from {_SHARE(first['value'])}", keys[model]), span(last), keys[model]
         )
-        for model, key in keys.items()
-        for path in [_path(record, _BIAS, model)]
+        for model, (first, last) in _first_and_last(record, _BIAS).items()
     ]
     aside = about(record["protocol"]["metrics"][_BIAS])
     chart = Intervals.of(rows, _SHARE, bars=True)
@@ -61,15 +65,15 @@ def _curve(record: Row, keys: dict[str, Key], metric: str) -> Figure:
         for model, path in paths.items()
     ]
     chart = Plot(traces, Axis.of_counts(protocol["rounds"], "Round"), Plot.y_for(traces, metric))
-    caption = explained(metric, about(protocol["metrics"][metric]))
+    caption = about(protocol["metrics"][metric])
     rows = [row for path in paths.values() for row in path]
-    return Figure(metric, f"{metric} in each round", caption, [chart], rows)
+    return Figure(metric, f"{metric} in each round", caption, [chart], rows, half=True)
 
 
 def _ends(record: Row, keys: dict[str, Key]) -> Figure:
     lines, rows = [], []
     for metric, definition in record["protocol"]["metrics"].items():
-        ends = [(path[0], path[-1]) for model in keys for path in [_path(record, metric, model)]]
+        ends = _first_and_last(record, metric).values()
         digits = Digits.of(last["value"] for _, last in ends)
         cells = [
             Cell(digits(last["value"]), f"from {digits(first['value'])}") for first, last in ends

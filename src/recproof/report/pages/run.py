@@ -1,6 +1,7 @@
 """A backtest's record, arranged for the sections that show it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,10 @@ from recproof.report.words import Row
 
 Family = tuple[str, ...]
 SEGMENT: Family = ("segment",)
+
+
+def by_model(rows: Iterable[Row]) -> dict[str, Row]:
+    return {row["model"]: row for row in rows}
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,8 @@ class Run:
 
     @property
     def candidates(self) -> list[str]:
-        return [model for model in self.keys if model != self.baseline]
+        """Best first."""
+        return [row["model"] for row in self.ranked(self.deciding) if row["model"] != self.baseline]
 
     @cached_property
     def measures(self) -> dict[str, Row]:

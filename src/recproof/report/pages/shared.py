@@ -1,5 +1,6 @@
 """What pages of several kinds have in common: changes, findings and the method."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -20,7 +21,8 @@ _STATUSES = {
     "pass": "passed",
     "skip": "skipped",
 }
-_FIRST_SCREEN_NOTES = 2
+_FIRST_SCREEN_NOTES = 3
+_BARE = re.compile(r"[-\d.]+|true|false|yes|no", re.IGNORECASE)
 
 
 def reading(change: Row, higher_is_better: bool | None) -> Cell:
@@ -57,7 +59,7 @@ def changes_chart(
         word = reading(row, higher_is_better)
         if not relative and row["lift"] and word.text:
             word = replace(word, note=lifts(row["lift"]))
-        return Interval(label, span(row, names), key, word, open=not word.tone)
+        return Interval(label, span(row, names), key, word, open=word.text == "unclear")
 
     axis = Intervals.axis_for(figures, digits)
     return Intervals([interval(*change) for change in changes], digits, axis, title)
@@ -99,7 +101,8 @@ def statuses(notes: Sequence[Note]) -> str:
 def notes_panel(title: str, notes: Sequence[Note], otherwise: str) -> Panel:
     """The worst problems, or else some words."""
     problems = [note for note in notes if note.status not in ("pass", "skip")]
-    shown, hidden = problems[:_FIRST_SCREEN_NOTES], problems[_FIRST_SCREEN_NOTES:]
+    room = _FIRST_SCREEN_NOTES - (len(problems) > _FIRST_SCREEN_NOTES)
+    shown, hidden = problems[:room], problems[room:]
     names = listed(list(dict.fromkeys(note.check for note in hidden)))
     more = [f"And {len(hidden)} more, below: {names}."] * bool(hidden)
     return Panel(title, more if problems else [otherwise], notes=shown)
@@ -124,10 +127,18 @@ def about(summary: str, higher_is_better: bool | None = None) -> str:
 
 def explained(metric: str, summary: str) -> str:
     """A metric's sentence, after its name."""
-    return (
-        f"{metric}: {summary[:1].lower() if summary[1:2].islower() else summary[:1]}{summary[1:]}"
-    )
+    first = summary[:1].lower() if summary[1:2].islower() else summary[:1]
+    return f"{metric}: {first}{summary[1:]}"
 
 
 def slice_name(labels: Mapping[str, object]) -> str:
-    return ", ".join(map(str, labels.values()))
+    """A label such as `1` or `true` says nothing without the name of what it is."""
+    return ", ".join(
+        f"{attribute_name(name)} = {label}" if _BARE.fullmatch(str(label)) else str(label)
+        for name, label in labels.items()
+    )
+
+
+def attribute_name(by: str) -> str:
+    """`age`, of `age:30,50`."""
+    return re.sub(r":[-\d.,]+$", "", by)

@@ -6,6 +6,7 @@ from itertools import accumulate
 from recproof.display import counted
 from recproof.report.axes import Axis
 from recproof.report.charts import Cell, Grid, Key, Plot, Trace
+from recproof.report.command import command
 from recproof.report.layout import Figure, Note, Page, Panel, Section
 from recproof.report.pages.shared import about, explained, method
 from recproof.report.words import Digits, Row, period
@@ -17,7 +18,6 @@ _SHOWN = 10
 def page(result: Tuned, record: Row) -> Page:
     search, trials, best = record["search"], result.trials, result.ranked[0]
     metric, digits = search["metric"], Digits.of(trial.value for trial in trials)
-    said = explained(metric, about(search["summary"])) if "summary" in search else ""
     failures = [
         Note("warn", f"trial {place}", f"{trial.spec}: {trial.error}")
         for place, trial in enumerate(trials, 1)
@@ -38,23 +38,20 @@ def page(result: Tuned, record: Row) -> Page:
     panels = [
         Panel(
             f"The best {metric}",
-            [said],
+            [],
             Cell(digits(best.value), f"against {digits(trials[0].value)} as given"),
+            aside=_explain(search),
         ),
-        Panel("The best settings", [best.spec]),
+        Panel("The best settings", [f"As a model: {best.spec}"], chart=_winner(result)),
         Panel("What was tested", [f"{tried} {search['description']}"]),
     ]
-    rows = result.table().to_dicts()
-    figures = [
-        _progress(result, rows, said),
-        _best(result, rows, digits),
-        *_settings(result, rows),
-    ]
     ranges = "; ".join(f"{name}: {values}" for name, values in search["space"].items())
+    given = record["given"]
+    again = command("tune", [given["source"]], given["settings"]) if given else []
     sections = [
-        Section("Trials", figures=figures),
+        trials_section(result),
         Section("Failed trials", notes=failures[:_SHOWN]),
-        method([("Tuned on", search["description"]), ("Searched", ranges)]),
+        method([("Tuned on", search["description"]), ("Searched", ranges)], again),
     ]
     return Page(
         "Tuning",
@@ -67,7 +64,23 @@ def page(result: Tuned, record: Row) -> Page:
     )
 
 
-def _progress(result: Tuned, rows: list[Row], said: str) -> Figure:
+def trials_section(result: Tuned) -> Section:
+    rows = result.table().to_dicts()
+    figures = [_progress(result, rows), _best(result, rows), *_settings(result, rows)]
+    return Section("Tuning", figures=figures)
+
+
+def _explain(search: Row) -> str:
+    return explained(search["metric"], about(search["summary"], search["higher_is_better"]))
+
+
+def _winner(result: Tuned) -> Grid | None:
+    space, settings = result.search["space"], result.ranked[0].settings
+    lines = [[name, space[name], str(value)] for name, value in settings.items()]
+    return Grid.plain(["Setting", "Searched", "Best"], lines, 2) if lines else None
+
+
+def _progress(result: Tuned, rows: list[Row]) -> Figure:
     valued = [row for row in rows if row["value"] is not None]
     places, values = [row["trial"] for row in valued], [row["value"] for row in valued]
     so_far = list(accumulate(values, max if result.search["higher_is_better"] else min))
@@ -78,12 +91,12 @@ def _progress(result: Tuned, rows: list[Row], said: str) -> Figure:
     chart = Plot(
         traces, Axis.of_counts(len(rows), "Trial"), Plot.y_for(traces, result.search["metric"])
     )
-    caption = f"{said} The first trial is the model as given.".strip()
+    caption = f"{_explain(result.search)} The first trial is the model as given."
     return Figure("trials", "The search, trial by trial", caption, [chart], rows)
 
 
-def _best(result: Tuned, rows: list[Row], digits: Digits) -> Figure:
-    names = list(result.search["space"])
+def _best(result: Tuned, rows: list[Row]) -> Figure:
+    names, digits = list(result.search["space"]), Digits.of(row["value"] for row in rows)
     lines = [
         [
             str(result.trials.index(trial) + 1),
@@ -103,17 +116,9 @@ def _settings(result: Tuned, rows: list[Row]) -> Iterator[Figure]:
         xs = [trial.settings[name] for trial in tried]
         if len(set(xs)) > 1 and all(type(x) in (int, float) for x in xs):
             traces = [Trace.exact(Key("trial"), xs, [trial.value for trial in tried], "dots")]
-            digits = (
-                Digits() if all(type(x) is int for x in xs) else Digits.of([min(map(abs, xs)) or 1])
-            )
-            charts.append(
-                Plot(traces, Axis.of(xs, digits, name), Plot.y_for(traces, result.search["metric"]))
-            )
+            whole = all(type(x) is int for x in xs)
+            x = Axis.of(xs, Digits() if whole else Digits.of([min(map(abs, xs)) or 1]), name)
+            charts.append(Plot(traces, x, Plot.y_for(traces, result.search["metric"])))
     if charts:
-        yield Figure(
-            "settings",
-            "Each setting",
-            "The other settings vary from trial to trial too.",
-            charts,
-            rows,
-        )
+        caption = "The other settings vary from trial to trial too." * (len(charts) > 1)
+        yield Figure("settings", "Each setting", caption, charts, rows)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from recproof.display import counted
 from recproof.report.charts import Cell, Tone
 from recproof.report.layout import Note, Page, Panel
-from recproof.report.pages.run import SEGMENT, Run
+from recproof.report.pages.run import SEGMENT, Run, by_model
 from recproof.report.pages.shared import (
     changes_chart,
     gains_panel,
@@ -15,7 +15,7 @@ from recproof.report.pages.shared import (
     size_of,
     statuses,
 )
-from recproof.report.words import LIFT, Digits, Row, lift_digits, listed, period, sentence, span
+from recproof.report.words import Digits, Row, listed, period, sentence, span
 
 _TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "inconclusive": "unsure"}
 _SPOKEN = {"candidate": "the candidate", "current": "the current model", "champion": "the champion"}
@@ -24,17 +24,16 @@ _SPOKEN = {"candidate": "the candidate", "current": "the current model", "champi
 def first_screen(run: Run, notes: Sequence[Note]) -> Page:
     """A page with no sections yet."""
     decision, source = run.record["decision"], run.record["input"]["source"]
-    tested = [m for m in run.keys if any(note.message.startswith(f"{m}: ") for note in notes)]
+    tested = _under_test(run, notes)
     change = _best_change(run, tested if decision else [])
     if decision:
         headline, tone = _gate_headline(decision, tested), _TONES[decision]
         lede = [*_comparison(run, change), _why(decision, notes)]
-    else:
-        (headline, tone), lede = _lead(run, change), list(_comparison(run, change))
-    if decision:
         checks = notes_panel("Checks", notes, "None found a problem.")
         checks = replace(checks, aside=f"In all, {statuses(notes)}")
     else:
+        headline, tone = _lead(run, change)
+        lede = [*_comparison(run, change), *_runner_up(run)]
         no_gate = "No release checks were run, so this page does not say whether to ship."
         checks = notes_panel("Checks", notes, f"{no_gate} For that, use recproof check.")
     return Page(
@@ -47,6 +46,12 @@ def first_screen(run: Run, notes: Sequence[Note]) -> Page:
         period(run.protocol.get("period")),
         tone,
     )
+
+
+def _under_test(run: Run, notes: Sequence[Note]) -> list[str]:
+    """The models that findings are about. The baseline counts only where no other does."""
+    named = [m for m in run.keys if any(note.message.startswith(f"{m}: ") for note in notes)]
+    return [model for model in named if model != run.baseline] or named
 
 
 def _best_change(run: Run, tested: list[str]) -> Row | None:
@@ -122,12 +127,16 @@ def _comparison(run: Run, change: Row | None) -> Iterator[str]:
     for row in _segments(run, model):
         segments.get(reading(row, higher).tone, []).append(row["slice"]["segment"])
     yield f"Overall, {_spoken(model)} scores {scores} {_spoken(run.baseline)}{doubt}."
+    if reason := by_model(run.record["verdicts"])[model]["reason"]:
+        yield reason
     whom = [
         f"{word} for {listed(names)} users"
         for word, names in (("better", segments["good"]), ("worse", segments["bad"]))
         if names
     ]
-    if whom:
+    if len(segments["good"]) == len(_segments(run, model)) > 1:
+        yield "It is better in every segment."
+    elif whom:
         yield f"It is {', but '.join(whom)}."
 
 
@@ -139,7 +148,7 @@ def _figures(run: Run, change: Row | None) -> Iterator[Panel]:
     if not run.measures:
         return
     metric, higher = run.deciding, run.higher_is_better(run.deciding)
-    levels = {row["model"]: row for row in run.ranked(metric)}
+    levels = by_model(run.ranked(metric))
     digits = Digits.fitting(map(span, levels.values()))
     if change is None:
         best = next(iter(levels.values()))
@@ -150,19 +159,25 @@ def _figures(run: Run, change: Row | None) -> Iterator[Panel]:
     model = change["model"]
     ours, theirs = (digits(levels[name]["value"]) for name in (model, run.baseline))
     said = f"{metric} is {ours} for {model} and {theirs} for {run.baseline}."
-    text, size = [said, *_runner_up(run, model)], size_of(change, reading(change, higher).tone)
-    yield Panel("By how much", text, size, aside=run.explain(metric))
+    size = size_of(change, reading(change, higher).tone)
+    yield Panel("By how much", [said], size, aside=run.explain(metric))
     rows = [(run.slice_label(r["slice"]), run.keys[model], r) for r in _segments(run, model)]
     if rows:
         yield gains_panel("Who gains and who loses", changes_chart(rows, higher, relative=True))
 
 
-def _runner_up(run: Run, leader: str) -> Iterator[str]:
-    first, second = (row["model"] for row in run.ranked(run.deciding)[:2])
-    change = next((row for row in run.changes(run.deciding) if row["model"] == second), None)
-    if first == leader and change and change["lift"] is not None and not run.record["decision"]:
-        lift = lift_digits([span(change, LIFT)])(change["lift"])
-        yield f"Next is {second}, at {lift}; the two were not tested against each other."
+def _runner_up(run: Run) -> Iterator[str]:
+    """Whether the leader's lead over the next model is real too."""
+    lead = run.record["lead"]
+    if not lead or run.baseline in (lead["model"], lead["baseline"]):
+        return
+    second, size = lead["baseline"], size_of(lead, "").text.lstrip("+−")
+    if not lead["difference"]:
+        yield f"{second} scores the same."
+    elif reading(lead, run.higher_is_better(run.deciding)).tone:
+        yield f"Its lead of {size} over {second}, the next best, is clear."
+    else:
+        yield f"Its lead of {size} over {second}, the next best, could be chance."
 
 
 def _tested(run: Run) -> Iterator[str]:
