@@ -150,7 +150,7 @@ class Stop:
     width: float
     at: float
     title: str
-    readings: list[tuple[Key, str, str]]
+    readings: list[tuple[Trace, str, str]]
 
 
 @dataclass(frozen=True)
@@ -226,14 +226,14 @@ class Plot:
                 round(left, 2), round(right - left, 2), round(within), self.x.text(x), readings
             )
 
-    def _reading(self, trace: Trace, x: float) -> Iterator[tuple[Key, str, str]]:
+    def _reading(self, trace: Trace, x: float) -> Iterator[tuple[Trace, str, str]]:
         """A line with no point at `x` gives its nearest, and says where that is."""
         near, y, low, high = min(trace.known, key=lambda point: abs(point[0] - x))
         if near == x:
             ends = [self.y.text(end) for end in (low, high) if end is not None]
-            yield trace.key, self.y.text(y), " to ".join(ends)
+            yield trace, self.y.text(y), " to ".join(ends)
         elif trace.style == "line" and trace.known[0][0] < x < trace.known[-1][0]:
-            yield trace.key, self.y.text(y), f"at {self.x.text(near)}"
+            yield trace, self.y.text(y), f"at {self.x.text(near)}"
 
 
 Chart = Grid | Intervals | Plot

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import ceil
 
 from recproof.display import counted
 from recproof.report.axes import Axis, day_number
@@ -21,6 +22,7 @@ _MOST_SLICES, _FEWEST_SLICES = 24, 4
 _MOST_ROWS = 4000
 _MOST_DAYS = 400
 _MOST_BANDS = 4
+_MOST_COLUMNS = 5
 
 
 def leaderboard(run: Run) -> Section:
@@ -43,7 +45,11 @@ def leaderboard(run: Run) -> Section:
     if verdicts:
         least = f"{100 * run.protocol['min_lift']:g}%"
         caption += f" A model beats the baseline when its lift is shown to be above {least}."
-    figure = Figure("leaderboard", f"Models by {metric}", caption, [chart], ranked)
+    judged = [
+        row | {name: verdicts.get(row["model"], {}).get(name) for name in ("lift", "outcome")}
+        for row in ranked
+    ]
+    figure = Figure("leaderboard", f"Models by {metric}", caption, [chart], judged)
     return Section("Leaderboard", figures=[figure, *_all_metrics(run), *_filling(run)])
 
 
@@ -121,30 +127,31 @@ def _all_metrics(run: Run) -> Iterator[Figure]:
     if len(run.measures) < 2:
         return
     models = [row["model"] for row in run.ranked(run.deciding)]
-    lines = []
-    for metric in run.measures:
-        rows = by_model(run.ranked(metric))
-        digits, best = Digits.fitting(map(span, rows.values())), next(iter(rows.values()))["value"]
-        differ = len({row["value"] for row in rows.values()}) > 1
-        reasons = [row["reason"] for row in rows.values() if row["value"] is None]
-        about = run.about(metric)
-        cells = [
-            Cell(
-                digits(row["value"]),
-                digits.between(span(row)),
-                strong=differ and row["value"] == best,
-            )
-            for row in map(rows.__getitem__, models)
-        ]
-        lines.append(
-            [Cell(metric, about + "".join(f" n/a: {why}." for why in reasons[:1])), *cells]
+    width = ceil(len(models) / ceil(len(models) / _MOST_COLUMNS))
+    grids = [
+        Grid(
+            [Cell("Metric"), *map(run.named, some)],
+            [_metric_line(run, metric, some) for metric in run.measures],
         )
-    grid = Grid([Cell("Metric"), *map(run.named, models)], lines)
-    caption = "With 95% intervals, where a metric has one." + " The best figure is in bold." * (
-        len(models) > 1
-    )
+        for some in (models[start : start + width] for start in range(0, len(models), width))
+    ]
+    bold = " The best figure is in bold." * (len(models) > 1)
+    caption = f"With 95% intervals, where a metric has one.{bold}"
     overall = [row for metric in run.measures for row in run.levels(metric)]
-    yield Figure("metrics", "Every metric", caption, [grid], overall)
+    yield Figure("metrics", "Every metric", caption, grids, overall)
+
+
+def _metric_line(run: Run, metric: str, models: list[str]) -> list[Cell]:
+    ranked = run.ranked(metric)
+    digits, differ = Digits.fitting(map(span, ranked)), ranked[0]["value"] != ranked[-1]["value"]
+    rows = [by_model(ranked)[model] for model in models]
+    lacking = [f" n/a: {row['reason']}." for row in rows if row["value"] is None]
+
+    def cell(row: Row) -> Cell:
+        best = differ and row["value"] == ranked[0]["value"]
+        return Cell(digits(row["value"]), digits.between(span(row)), strong=best)
+
+    return [Cell(metric, run.about(metric) + "".join(lacking[:1])), *map(cell, rows)]
 
 
 def _filling(run: Run) -> Iterator[Figure]:

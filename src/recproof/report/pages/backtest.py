@@ -74,3 +74,5 @@ def _method(run: Run) -> Iterator[tuple[str, str]]:
             "Intervals allow for the same user recurring, and models are compared on the same "
             "users. Holm's correction runs across models, and apart across each family of slices.",
         )
+        if run.record["decision"] and "command" not in run.protocol:
+            yield "Checks", "They were set from Python, so the command repeats only the backtest."

@@ -96,9 +96,7 @@ def _activity(has: Row) -> Figure:
 def _long_tail(has: Row) -> Figure:
     rows = has["long_tail"]
     traces = [
-        Trace.exact(
-            Key("the log"), [0, *(r["items"] for r in rows)], [0, *(r["pairs"] for r in rows)]
-        ),
+        Trace.exact(Key("the log"), [row["items"] for row in rows], [row["pairs"] for row in rows]),
         Trace.exact(Key("", 0), [0, 1], [0, 1], "guide"),
     ]
     x = Axis.of([0, 1], _SHARE, "Share of the items, most popular first")

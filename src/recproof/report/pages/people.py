@@ -16,7 +16,7 @@ def people(run: Run, sample: pl.DataFrame | None) -> Section:
     users = [] if sample is None else sample.partition_by("user", "segment", maintain_order=True)
     lede = (
         "A few users from each segment, picked at random in the last fold. A tick marks a hit, "
-        "and grey a slot filled by popularity. The flag --no-user-data leaves them out."
+        "and grey a slot filled by popularity. They can be left out with --no-user-data."
     )
     return Section("Real lists", lede, people=[_person(run, one.to_dicts()) for one in users])
 
