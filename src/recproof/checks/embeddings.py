@@ -23,6 +23,7 @@ _MOST_ROWS = 20_000
 _FROZEN = 1 - 1e-6
 _SAME = 0.9999  # passes vectors that were rounded to half precision
 _LEEWAY = 0.1
+_UNLIKE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,8 @@ class EmbeddingDrift(ModelCheck):
     The two spaces are aligned by a rotation, and compared by mean cosine. The floor is 0.9, less
     the share of events that are new. Below it, the model is refitted once with another seed, and
     the floor drops to just under what that refit reaches, but never to what unrelated vectors
-    would. A cosine of 1 despite new events means that the vectors are frozen.
+    would. It also fails if a tenth more of the vectors than in that refit have a cosine under 0.25.
+    A cosine of 1 despite new events means that the vectors are frozen.
     """
 
     name: ClassVar[str] = "embedding-drift"
@@ -69,6 +71,7 @@ class EmbeddingDrift(ModelCheck):
             raise Undefined("the two retrains share too few vectors of one length to align them")
         means = {side: float(values.mean()) for side, values in cosines.items()}
         floors = dict.fromkeys(means, self.band[0] if self.band else kept - _LEEWAY)
+        scattered = []
         if not self.band and any(means[side] < floors[side] for side in means):
             # Damaged data leaves a refit near this retrain; a damaged run, near the one before.
             again = spaces(_refit(fit))
@@ -77,9 +80,13 @@ class EmbeddingDrift(ModelCheck):
                 healthy = max(kept * with_now[side].mean() - _LEEWAY / 2, with_then[side].mean())
                 unrelated = 0.9 * (now[side].vectors.shape[1] / len(cosines[side])) ** 0.5
                 floors[side] = min(floors[side], max(float(healthy) - _LEEWAY / 2, unrelated))
+                # Where seeds differ widely, a mean hides a minority that has lost all likeness.
+                lost = np.mean(cosines[side] < _UNLIKE) - np.mean(with_then[side] < _UNLIKE)
+                scattered += [side] * bool(lost > _LEEWAY)
         learns = fit.model is None or fit.model.name != "content"
         ceiling = self.band[1] if self.band else _FROZEN if kept < 1 and learns else np.inf
-        faults = [f"{side} are unstable" for side in means if means[side] < floors[side]]
+        unstable = (side for side in means if means[side] < floors[side] or side in scattered)
+        faults = [f"{side} are unstable" for side in unstable]
         faults += [f"{side} are frozen" for side in means if means[side] > ceiling]
         for side, values in cosines.items():
             evidence.keep("drift", _histogram(label, side, values, floors[side]))
