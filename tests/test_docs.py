@@ -9,12 +9,14 @@
 
 import re
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 import recproof as rp
+from recproof.cli.app import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -62,3 +64,15 @@ def test_links_lead_somewhere(page):
 
 def test_every_public_name_has_a_docstring():
     assert [name for name in rp.__all__ if not getattr(rp, name).__doc__] == []
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_commands_help_has_an_example(command, cli):
+    assert f"recproof {command}" in " ".join(cli(command, "--help").out.split("Example")[1].split())
+
+
+def test_the_example_on_real_data_reaches_a_verdict(real_data, tmp_path):
+    command = [sys.executable, ROOT / "examples/online_retail.py", real_data / "online-retail"]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert re.search(r"(?s)Hold buy-again.*segment=cold.*Ship fallback", printed)
+    assert rp.load(tmp_path / "online-retail-run").passed

@@ -2,9 +2,7 @@
 
 from typing import ClassVar
 
-from pydantic import Field
-
-from recproof.checks.base import MetricName
+from recproof.checks.base import MetricName, Share
 from recproof.checks.evidence import Evidence
 from recproof.checks.quality import Comparison, Floor
 from recproof.display import number
@@ -39,31 +37,34 @@ class Parity(Floor):
 
 
 class Amplification(Comparison):
-    """The lists favour bestsellers little more than the baseline's do.
+    """The lists don't crowd onto a few items far more than the baseline's do.
 
-    Amplification is the Gini coefficient of the lists less that of the log. The default suite only
-    warns, since a narrower model may still be the better one.
+    Amplification is the Gini coefficient of the lists less that of the log. As the coefficient
+    nears 1 it hardly moves, so the margin is a share of the room that the baseline leaves. The
+    default suite only warns, since a narrower model may still be the better one.
     """
 
     name: ClassVar[str] = "amplification"
     by_default = "warns"
     remedy = "Wrap the model in `popularity-penalty`, or weaken its regularisation."
 
-    metric: MetricName = "amplification@10"
-    """Or `category_amplification` or `creator_amplification`."""
-    margin: float = Field(default=0.05, ge=0)
-    """How far it may be above the baseline's."""
+    metric: MetricName = "gini@10"
+    """Or `category_gini` or `creator_gini`."""
+    margin: Share = 0.5
+    """How much of the way from the baseline's coefficient to 1 the model's may go."""
     limit: float | None = None
-    """A fixed ceiling, in place of the baseline's figure and the margin."""
+    """A fixed ceiling on amplification, in place of the baseline and the margin."""
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
-        value, limit, against = self._value(label, evidence), self.limit, ""
+        def gini(model: str, name: str = self.metric) -> float:
+            figures = self.replace(metric=name).figures(evidence.result)[0]
+            return float(self.row(figures, model, evidence.result)["value"])
+
+        in_log = gini(label, f"log_{self.metric.partition('@')[0]}")
+        value, limit, against = gini(label) - in_log, self.limit, ""
         if limit is None:
             baseline = self.rival(label, evidence)
-            usual = self._value(baseline, evidence)
-            limit, against = usual + self.margin, f", and {number(usual)} for {baseline}"
-        message = f"{self.metric} is {number(value)}{against} (limit {number(limit)})."
+            limit = gini(baseline) + self.margin * (1 - gini(baseline)) - in_log
+            against = f", and {baseline} by {number(gini(baseline) - in_log)}"
+        message = f"it raises the log's Gini by {number(value)}{against} (limit {number(limit)})."
         return self.at_most(value, limit, message)
-
-    def _value(self, label: str, evidence: Evidence) -> float:
-        return float(self.row(self.figures(evidence.result)[0], label, evidence.result)["value"])

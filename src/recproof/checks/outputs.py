@@ -46,17 +46,17 @@ def as_text(gate: Result) -> str:
     ran = [finding for finding in gate.findings if finding.status != "skip"]
     ran.sort(key=lambda finding: -_ORDER.index(finding.status))
     width = max((len(finding.check) for finding in ran), default=0)
-    lines = [labelled("skip", f" {line}") for line in _skipped(gate)]
+    lines = []
     for finding in ran:
         status = finding.status.upper() if blocks(finding) else finding.status
         margin = f"{status:<12} {printable(finding.check):<{width}}  "
         for line in details(finding):
             blank = " " * len(margin)
-            lines.append(textwrap.fill(line, 110, initial_indent=margin, subsequent_indent=blank))
+            lines.append(textwrap.fill(line, 100, initial_indent=margin, subsequent_indent=blank))
             margin = blank
-    return "\n\n".join(
-        [summary.as_text(_figures(gate)), "\n".join(lines), labelled("Gate", headline(gate))]
-    )
+    skipped = [labelled("Skipped" * (not at), line) for at, line in enumerate(_skipped(gate))]
+    parts = summary.as_text(_figures(gate)), "\n".join(skipped), "\n".join(lines)
+    return "\n\n".join([*filter(None, parts), labelled("Gate", headline(gate))])
 
 
 def as_html(gate: Result) -> str:
@@ -132,7 +132,7 @@ def _skipped(gate: Result) -> list[str]:
     for finding in gate.findings:
         if finding.status == "skip":
             names.setdefault(finding.message, []).append(finding.check)
-    return [f"{', '.join(checks)} ({reason.rstrip('.')})" for reason, checks in names.items()]
+    return [f"{', '.join(checks)} ({reason.rstrip('.')})." for reason, checks in names.items()]
 
 
 def _table(findings: Sequence[Finding]) -> Table:

@@ -64,6 +64,8 @@ def read_attributes(role: str, reading: Reading) -> Attributes | None:
     columns = [as_text(source.table[key], source.name, reading.missing * (role == "user"))]
     for column in source.table.drop(key, role, strict=False):
         name = names.get(column.name, column.name)
+        if re.fullmatch(r"column\d+", name) and column.null_count() == len(column):
+            continue  # a separator at the end of each line
         if name in named:
             column = _as_dates(column, source, reading.timezone)
         elif name == TITLE:
@@ -136,7 +138,8 @@ def as_attribute(column: pl.Series, source: Source, timezone: str | None) -> pl.
 
 
 def _tidy(column: pl.Series) -> pl.Series:
-    return column.cast(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)
+    text = column.cast(pl.String).str.replace_all("\xa0", " ", literal=True)
+    return text.str.strip_chars().str.normalize("NFC").replace("", None)
 
 
 def _as_vectors(lists: pl.Series) -> pl.Series:
