@@ -19,6 +19,14 @@ LogArgument = Annotated[
 SplitName = Annotated[
     str | None, typer.Option(help=f"One of: {', '.join(SPLITS)}. Default: `rolling`.")
 ]
+Spark = Annotated[
+    str | None,
+    typer.Option(help="Run on Spark: a master, such as `local[4]`, or a Connect URL, `sc://host`."),
+]
+BucketCount = Annotated[
+    int | None,
+    typer.Option(help="Judge lists in this many buckets of users. Default: by their size."),
+]
 
 
 @with_settings(split=list(SPLITS.values()), judging=Rules, reading=Reading)
@@ -37,6 +45,8 @@ def command(
     metrics: Metrics = None,
     by: By = None,
     out: Out = None,
+    spark: Spark = None,
+    buckets: BucketCount = None,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
@@ -46,5 +56,5 @@ def command(
     """
     given = arguments(log, models=models, split=split, metrics=metrics, by=by, **settings)
     with redirect_stdout(sys.stderr):  # a model that prints must not spoil the JSON
-        result = recproof.evaluate(**given, out=out, progress=True)
+        result = recproof.evaluate(**given, out=out, progress=True, spark=spark, buckets=buckets)
     show(result, as_json, out)

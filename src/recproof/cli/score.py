@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import recproof
+from recproof.cli.evaluate import BucketCount, Spark
 from recproof.cli.flags import By, Json, Metrics, Out, show, with_settings
 from recproof.data.reading.options import Reading
 from recproof.data.reading.urls import redacted
@@ -14,7 +15,13 @@ from recproof.evaluation.rules import Judging
 @with_settings(judging=Judging, reading=Reading)
 def command(
     recs: Annotated[str, typer.Argument(help="Lists: user, item, and rank or score.")],
-    truth: Annotated[str, typer.Argument(help="What was chosen: user, item, perhaps relevance.")],
+    truth: Annotated[
+        str | None,
+        typer.Argument(
+            help="What was chosen: user, item, perhaps relevance. Leave it out if RECS has a "
+            "label or a rating beside each score."
+        ),
+    ] = None,
     models: Annotated[
         list[str] | None,
         typer.Option("--model", "-m", help="`[label=]file`: more lists to compare. Repeats."),
@@ -25,6 +32,11 @@ def command(
     metrics: Metrics = None,
     by: By = None,
     out: Out = None,
+    per_user: Annotated[
+        str | None, typer.Option(help="A new folder for each user's figures, as Parquet.")
+    ] = None,
+    spark: Spark = None,
+    buckets: BucketCount = None,
     as_json: Json = False,
     **settings: Any,
 ) -> None:
@@ -39,6 +51,7 @@ def command(
     }
     if len(lists) <= len(models or ()):
         raise recproof.InputError("Two files of lists share a label. Name each, as in new=b.csv.")
+    settings |= {"per_user": per_user, "spark": spark, "buckets": buckets}
     result = recproof.score(
         lists, truth, metrics=metrics, by=by or (), history=history, out=out, **settings
     )

@@ -44,9 +44,10 @@ def as_text(ids: pl.Series, where: str, missing: Sequence[str] = ()) -> pl.Serie
     if (text.str.len_bytes() != text.str.len_chars()).any():
         text = text.str.normalize("NFC")  # macOS stores an accent apart from its letter
     text = text.set(text.is_in(["", *missing]).fill_null(False), None)
-    if text.str.contains(r"^-?\d+\.0$|^(nan|NaN)$").all():
+    if all(some.str.contains(r"^-?\d+\.0$|^(nan|NaN)$").all() for some in (text[:100], text)):
         return _float_text(text.cast(pl.Float64), where)
-    if len(rounded := text.filter(text.str.contains(r"^\d[.,]\d+[Ee]\+\d\d$"))):
+    signed = text.filter(text.str.contains("+", literal=True))
+    if len(rounded := signed.filter(signed.str.contains(r"^\d[.,]\d+[Ee]\+\d\d$"))):
         raise InputError(
             f"{where} holds ids that a spreadsheet has rounded, such as {examples(rounded)}.\n"
             "Export the ids as text."

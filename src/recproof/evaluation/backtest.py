@@ -1,23 +1,26 @@
 """The main loop: for each fold, fit every model afresh, ask for lists, and judge them."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from time import perf_counter
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from recproof.arrays import Floats
 from recproof.data.lists import OUTSIDE, Lists
+from recproof.data.log import Log
 from recproof.data.splits import Fold
 from recproof.errors import InputError, ModelError, examples
 from recproof.evaluation.dissent import dissent
-from recproof.evaluation.exam import DRAWN_NEGATIVES, Examiner
+from recproof.evaluation.exam import Examiner
+from recproof.evaluation.marking import Marking
 from recproof.evaluation.papers import Exam, PairExam
 from recproof.evaluation.plan import Plan
 from recproof.evaluation.scoreboard import Scoreboard
+from recproof.evaluation.tally import Tally
 from recproof.finding import Finding
 from recproof.metrics import Asked, Judged
 from recproof.metrics.registry import list_length
@@ -48,79 +51,119 @@ class Attempt:
 Watcher = Callable[[Attempt], None]
 
 
-def backtest(
-    plan: Plan,
-    metrics: Sequence[Asked],
-    by: Sequence[str] = (),
-    watchers: Sequence[Watcher] = (),
-    advance: Callable[[str], None] = lambda label: None,
-) -> Result:
-    """Run the plan, holding one fold at a time, and a fitted model only while it is needed.
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    """A plan, ready to run in parts whose tallies add: by fitting, by model, or by bucket."""
 
-    Lists are made only for a metric or a watcher that reads them. `advance` is told of each model
-    in each fold.
-    """
-    log = plan.log
-    reads = list(dict.fromkeys(asked.metric.reads for asked in metrics if asked.metric.of_pairs))
-    if "ratings" in reads and not log.has("rating"):
-        raise InputError(
-            f"The rating metrics need ratings, and {log.source} has none.\n"
-            "Name their column with --rating."
-        )
-    examiner = Examiner(
-        log, plan.rules, plan.relevance, plan.exclude_seen, list_length(metrics), by, reads
-    )
-    stepping = plan.folds[0].steps is not None
-    families = examiner.slicing.families
-    board = Scoreboard(
-        metrics, list(plan.models), plan.rules.fill, families, not plan.exclude_seen, stepping
-    )
-    faults = _Faults()
+    plan: Plan
+    examiner: Examiner
+    board: Scoreboard
 
-    def sit(label: str, exam: Exam, kept: dict[str, Recommender] | None) -> None:
-        started = perf_counter()
-        fitted = (
-            kept[label] if kept and label in kept else plan.models[label].fit(exam.request.train)
+    @classmethod
+    def of(cls, plan: Plan, metrics: Sequence[Asked], by: Sequence[str] = ()) -> Self:
+        log, rules = plan.log, plan.rules
+        reads = list(dict.fromkeys(one.metric.reads for one in metrics if one.metric.of_pairs))
+        if "ratings" in reads and not log.has("rating"):
+            raise InputError(
+                f"The rating metrics need ratings, and {log.source} has none.\n"
+                "Name their column with --rating."
+            )
+        k = list_length(metrics)
+        examiner = Examiner(log, rules, plan.relevance, plan.exclude_seen, k, by, reads)
+        families, repeats = examiner.slicing.families, not plan.exclude_seen
+        return cls(
+            plan, examiner, Scoreboard(metrics, list(plan.models), rules.fill, families, repeats)
         )
-        if kept is not None:
-            kept[label] = fitted
-        if len(exam.request) and (board.judges_lists or watchers):
+
+    @property
+    def fittings(self) -> list[list[Fold]]:
+        """The folds, in runs that share their fitted models."""
+        return [list(run) for _, run in groupby(self.plan.folds, lambda one: one.fitted_on or one)]
+
+    def on(self, part: Log, **changes: Any) -> Self:
+        """The same backtest for a window of the log or a bucket of its users."""
+        plan = replace(self.plan, log=part, **changes)
+        return replace(self, plan=plan, examiner=self.examiner.on(part))
+
+    def run(
+        self,
+        folds: list[Fold],
+        tally: Tally,
+        watchers: Sequence[Watcher] = (),
+        advance: Callable[[str], None] = lambda label: None,
+        only: str | None = None,
+        last: bool = True,
+    ) -> Tally:
+        """Add one of `fittings` to the tally, holding one fold at a time.
+
+        Args:
+            advance: Is told of each model in each fold.
+            only: A model to run without the others.
+            last: False if more buckets of users are to come, for which exposure must wait.
+        """
+        labels = [only] if only else self.board.models
+        kept: dict[str, Recommender] = {}
+        for _, exams in groupby(self.examiner.exams(folds), lambda exam: exam.fold):
+            for turn, exam in enumerate(exams):
+                marking = Marking(self.board, exam, tally, labels[0] == self.board.models[0])
+                for label in labels:
+                    if len(exam.request) or any(len(one.request) for one in exam.pairs.values()):
+                        self._sit(label, exam, kept, marking, tally, watchers)
+                    if len(folds) == 1 and folds[0].steps is None:
+                        kept.clear()  # a fitted model is held only while it is needed
+                    if not turn:
+                        advance(label)
+                marking.end()
+            if last:
+                marking.exposures.settle()
+            if not only:
+                self.board.close_days(tally)
+        return tally
+
+    def result(self, tally: Tally, accounting: dict[str, Any] | None = None) -> Result:
+        """Of a tally that holds every part."""
+        plan, log = self.plan, self.plan.log
+        findings = [*plan.findings, *_faults(tally)]
+        users = None if log.users is None else pl.DataFrame([log.user_ids, *log.users])
+        tally.tables |= dissent(log)
+        source = accounting or log.accounting()
+        return self.board.result(tally, plan.protocol(), source, plan.baseline, users, findings)
+
+    def _sit(
+        self,
+        label: str,
+        exam: Exam,
+        kept: dict[str, Recommender],
+        marking: Marking,
+        tally: Tally,
+        watchers: Sequence[Watcher],
+    ) -> None:
+        """Lists are made only for a metric or a watcher that reads them."""
+        started, model = perf_counter(), self.plan.models[label]
+        if label not in kept:
+            kept[label] = model.fit(exam.request.train)
+        fitted = kept[label]
+        if len(exam.request) and (self.board.judges_lists or watchers):
             lists = fitted.recommend(exam.request)
             seconds = perf_counter() - started
-            faults.count(label, fitted, lists, exam, isinstance(plan.models[label], Frozen))
-            judged = board.add(
-                label, fill(lists, exam.request) if plan.rules.fill else lists, lists
-            )
+            _count_faults(tally, label, fitted, lists)
+            if not isinstance(model, Frozen):
+                _require_catalogue_items(label, lists, exam)
+            filled = fill(lists, exam.request) if self.plan.rules.fill else lists
+            judged = marking.add(label, filled, lists)
             for watcher in watchers:
                 watcher(Attempt(label, exam, fitted, lists, judged, seconds))
         for kind, paper in exam.pairs.items():
             if len(paper.request):
-                board.add_pairs(label, kind, _predictions(fitted, kind, paper))
+                marking.add_pairs(label, kind, _predictions(fitted, kind, paper))
 
-    def share_a_fitting(folds: list[Fold]) -> None:
-        kept: dict[str, Recommender] | None = {} if stepping or len(folds) > 1 else None
-        for turn, exam in enumerate(examiner.exams(folds)):
-            board.begin(exam)
-            for label in plan.models:
-                if len(exam.request) or any(len(one.request) for one in exam.pairs.values()):
-                    sit(label, exam, kept)
-                if not (stepping and turn):
-                    advance(label)
-            board.end()
 
-    for _, folds in groupby(plan.folds, lambda fold: fold.fitted_on or fold):
-        share_a_fitting(list(folds))
-    users = None if log.users is None else pl.DataFrame([log.user_ids, *log.users])
-    findings = [*plan.findings, *faults.findings()]
-    if "labels" in reads and plan.relevance.hit is None:
-        message = (
-            f"Every event is a hit, so {DRAWN_NEGATIVES} draws from the catalogue stand for each "
-            "user's pairs labelled 0. Only roc_auc and user_auc don't depend on that number."
-        )
-        findings.append(Finding("drawn-negatives", "warn", message))
-    result = board.result(plan.protocol(), log.accounting(), plan.baseline, users, findings)
-    result.tables |= dissent(log)
-    return result
+def backtest(plan: Plan, metrics: Sequence[Asked]) -> Result:
+    """Run a whole plan, here and unwatched."""
+    whole, tally = Backtest.of(plan, metrics), Tally()
+    for folds in whole.fittings:
+        whole.run(folds, tally)
+    return whole.result(tally)
 
 
 def _predictions(fitted: Recommender, reads: str, paper: PairExam) -> Floats | str:
@@ -132,47 +175,40 @@ def _predictions(fitted: Recommender, reads: str, paper: PairExam) -> Floats | s
     return f"the model {'predicts no ratings' if reads == 'ratings' else 'scores no pairs'}"
 
 
-class _Faults:
+def _require_catalogue_items(label: str, lists: Lists, exam: Exam) -> None:
+    if lists.outside_ids is not None and len(lists.outside_ids) and not (lists.items >= 0).any():
+        raise ModelError(
+            f"None of the items that {label} recommends appears in the training window.\n"
+            f"  {label} gave: {examples(lists.outside_ids)}    "
+            f"the log has: {examples(exam.request.train.item_ids)}\n"
+            "Return item ids, not positions in a matrix."
+        )
+
+
+def _count_faults(tally: Tally, label: str, fitted: Recommender, lists: Lists) -> None:
+    tally.counts["requests"][label] += len(lists.items)
+    if lists.failed is not None:
+        tally.counts["failed"][label] += int(lists.failed.sum())
+        tally.counts[f"failures of {label}"].update(set(getattr(fitted, "failures", ())))
+    if lists.outside_ids is not None and len(lists.outside_ids):
+        tally.counts["outside"][label] += int((lists.items == OUTSIDE).sum())
+
+
+def _faults(tally: Tally) -> Iterator[Finding]:
     """What went wrong with each model's lists."""
-
-    def __init__(self) -> None:
-        self._outside: Counter[str] = Counter()
-        self._requests: Counter[str] = Counter()
-        self._failed: Counter[str] = Counter()
-        self._reasons: dict[str, set[str]] = defaultdict(set)
-
-    def count(
-        self, label: str, fitted: Recommender, lists: Lists, exam: Exam, frozen: bool
-    ) -> None:
-        self._requests[label] += len(lists.items)
-        if lists.failed is not None:
-            self._failed[label] += int(lists.failed.sum())
-            self._reasons[label] |= set(getattr(fitted, "failures", ()))
-        if lists.outside_ids is None or not len(lists.outside_ids):
-            return
-        self._outside[label] += int((lists.items == OUTSIDE).sum())
-        if not frozen and not (lists.items >= 0).any():
-            raise ModelError(
-                f"None of the items that {label} recommends appears in the training window.\n"
-                f"  {label} gave: {examples(lists.outside_ids)}    "
-                f"the log has: {examples(exam.request.train.item_ids)}\n"
-                "Return item ids, not positions in a matrix."
-            )
-
-    def findings(self) -> Iterator[Finding]:
-        for label, slots in (+self._outside).items():
-            yield Finding(
-                "outside-catalogue",
-                "warn",
-                f"{slots:,} of the slots from {label} hold an item that the fold's catalogue "
-                "lacks, and count as misses.",
-                observed=slots,
-                remedy="An item table with release dates brings new items into the catalogue.",
-            )
-        for label, failed in (+self._failed).items():
-            reasons = "; ".join(sorted(self._reasons[label])[:5])
-            message = (
-                f"{failed:,} of the {self._requests[label]:,} requests to {label} failed and "
-                f"score 0{': ' * bool(reasons)}{reasons}."
-            )
-            yield Finding("failed-requests", "warn", message, observed=failed)
+    for label, slots in sorted((+tally.counts["outside"]).items()):
+        yield Finding(
+            "outside-catalogue",
+            "warn",
+            f"{slots:,} of the slots from {label} hold an item that the fold's catalogue "
+            "lacks, and count as misses.",
+            observed=slots,
+            remedy="An item table with release dates brings new items into the catalogue.",
+        )
+    for label, failed in sorted((+tally.counts["failed"]).items()):
+        reasons = "; ".join(sorted(tally.counts[f"failures of {label}"])[:5])
+        message = (
+            f"{failed:,} of the {tally.counts['requests'][label]:,} requests to {label} failed "
+            f"and score 0{': ' * bool(reasons)}{reasons}."
+        )
+        yield Finding("failed-requests", "warn", message, observed=failed)

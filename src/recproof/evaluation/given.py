@@ -23,9 +23,16 @@ from recproof.errors import InputError
 from recproof.evaluation.papers import Exam, PairExam
 from recproof.evaluation.rules import Judging
 from recproof.evaluation.segments import segments_of
-from recproof.evaluation.slicing import Slicing, protected_groups
-from recproof.metrics import Context
+from recproof.evaluation.slicing import Slicing
+from recproof.metrics.context import Context, Protected
 from recproof.threads import in_parallel
+
+
+def rating_range(truth: pl.DataFrame) -> pl.Series:
+    """The lowest and the highest rating, or nothing."""
+    ratings = truth.get_column("rating", default=pl.Series("rating")).cast(pl.Float64)
+    ratings = ratings.filter(ratings.is_finite())
+    return pl.Series("rating", [ratings.min(), ratings.max()], pl.Float64).drop_nulls()
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +43,7 @@ class Answers:
         users: Each row's place in `user_ids`, or -1 if the row is set aside.
         items: Its place in `item_ids`.
         item_ids: The catalogue, followed by any other items that are named.
+        ratings: The lowest and the highest rating of the whole truth, if it has any.
     """
 
     source: Source
@@ -45,9 +53,10 @@ class Answers:
     user_ids: pl.Series
     item_ids: pl.Series
     set_aside: Counter[str]
+    ratings: pl.Series
 
     @classmethod
-    def of(cls, source: Source, catalogue: pl.Series, rules: Judging) -> Self:
+    def of(cls, source: Source, catalogue: pl.Series, rules: Judging, ratings: pl.Series) -> Self:
         (users, user_ids), (items, item_ids) = in_parallel(
             lambda role: encode_ids(source.table[role], f"the {role} column of {source.name}"),
             ["user", "item"],
@@ -60,12 +69,13 @@ class Answers:
             if fault.any():
                 set_aside[reason] = int(np.count_nonzero(fault | (users < 0))) - set_aside.total()
                 users = np.where(fault, np.int32(-1), users)
-        if len(catalogue) and len(item_ids):
+        if len(catalogue):
             codes = positions(item_ids, catalogue)
             outside = codes < 0
             codes[outside] = len(catalogue) + np.arange(outside.sum())
-            items, item_ids = codes[items], pl.concat([catalogue, item_ids.filter(outside)])
-        return cls(source, rules, users, items, user_ids, item_ids, set_aside)
+            items = np.append(codes, np.int32(-1))[items]
+            item_ids = pl.concat([catalogue, item_ids.filter(outside)])
+        return cls(source, rules, users, items, user_ids, item_ids, set_aside, ratings)
 
     @cached_property
     def grading(self) -> tuple[str | None, float | None]:
@@ -75,7 +85,7 @@ class Answers:
         if relevant == "all" or not (column or relevant):
             return None, None
         if relevant is None:
-            return column, usual_minimum(table["rating"]) if column == "rating" else None
+            return column, usual_minimum(self.ratings) if column == "rating" else None
         if column is None or (minimum := minimum_of(relevant)) is None:
             raise InputError(
                 f"--relevant {relevant} doesn't fit {self.source.name}.\n"
@@ -90,20 +100,18 @@ class Answers:
         graded = f"graded by their {self._graded_by}" if self._graded_by else "all of one grade"
         return f"the rows of {self.source.name}{which if column else ''}, {graded}"
 
-    def truth(self) -> Truth:
+    def truth(self, items: Attributes | None) -> Truth:
         """Every user's relevant items. The rows that are not relevant are set aside."""
         users = self.users
         if self.grading[0]:
             users = np.where(self._labels(), users, np.int32(-1))
             self.set_aside["not relevant"] = int((users != self.users).sum())
-        if users.max() < 0:
-            raise InputError(
-                f"{self.source.name} has nothing relevant: no row with a user, an item and a "
-                "gain above 0."
-            )
         rows = Rows.group(users, len(self.user_ids))
         gains = self._numbers(self._graded_by)[rows.values] if self._graded_by else None
-        return Truth.of(rows.holding(self.items[rows.values]), self.item_ids, gains)
+        chosen, spend = rows.holding(self.items[rows.values]), self._spend(items)
+        return Truth.of(
+            chosen, self.item_ids, gains, None, None if spend is None else spend[rows.values]
+        )
 
     def pairs(self, reads: str) -> tuple[Ints | slice, Floats]:
         """The rows that have a rating or a label, and that figure for each."""
@@ -128,6 +136,18 @@ class Answers:
         if self.rules.gain and self.rules.gain not in self.source.table.columns:
             raise InputError(f"--gain {self.rules.gain} needs that column in {self.source.name}.")
         return self.rules.gain or ("relevance" if self.grading[0] == "relevance" else None)
+
+    def _spend(self, items: Attributes | None) -> Floats | None:
+        """What was spent in each row, by its own price or else its item's."""
+        table = self.source.table
+        if "price" in table.columns:
+            prices = table["price"]
+        elif items and "price" in items.table.columns:
+            prices = items.of(self.item_ids)["price"].gather(self.items)
+        else:
+            return None
+        quantity = table["quantity"].fill_null(1) if "quantity" in table.columns else 1
+        return (prices.cast(pl.Float64).fill_null(0) * quantity).to_numpy()
 
     def _labels(self) -> Bools:
         column, minimum = self.grading
@@ -156,22 +176,16 @@ class GivenExaminer:
     train: Train
     users: Attributes | None
     items: Attributes | None
-    by: Collection[str]
+    slicing: Slicing
+    protected: Protected | None
     k: int
     rows: dict[str, Ints | slice] = field(default_factory=dict)
 
-    @cached_property
-    def slicing(self) -> Slicing:
-        own = ["user", "item", *["segment", "popularity", "repeat"] * self._has_history]
-        return Slicing.of(list(self.by), own, *self._tables)
-
     def exam(self, of_lists: bool, reads: Collection[str]) -> Exam:
         answers, rules, train = self.answers, self.answers.rules, self.train
-        if self.users:
-            self.users.require_shared(answers.user_ids, "the truth")
         blocked = blocked_items(train.item_ids, None, rules.ignore_items, None)
-        context = Context(train, rules, blocked, protected_groups(rules.protected, *self._tables))
-        truth = answers.truth() if of_lists else Truth(Rows.empty(0), answers.item_ids)
+        context = Context(train, rules, blocked, self.protected)
+        truth = answers.truth(self.items) if of_lists else Truth(Rows.empty(0), answers.item_ids)
         scored = (truth.counts > 0) | context.convention.scores_unjudged
         left_out = Counter({"users with nothing relevant": int((~scored).sum())})
         request, labels = self._asked(np.flatnonzero(scored))
@@ -186,11 +200,12 @@ class GivenExaminer:
     def _pairs(self, reads: str) -> PairExam:
         rows, actual = self.answers.pairs(reads)
         self.rows[reads] = rows
-        owners, users = self.answers.users[rows], np.arange(len(self.answers.user_ids))
+        owners = self.answers.users[rows]
+        users: Ints = np.arange(len(self.answers.user_ids))
         if not isinstance(rows, slice):
             users, places = compact(owners, len(users))
             owners = places[owners]
-        scale = float(np.ptp(actual)) if len(actual) else 0.0
+        scale = float(np.ptp(self.answers.ratings.to_numpy())) if len(self.answers.ratings) else 0.0
         return PairExam(*self._asked(users), owners, self.answers.items[rows], actual, scale)
 
     def _asked(self, users: Ints) -> tuple[Request, pl.DataFrame]:
@@ -199,15 +214,7 @@ class GivenExaminer:
         request = self.train.request(ids if len(users) == len(ids) else ids.gather(users), self.k)
         if self.users:
             request = replace(request, attributes=self.users.of(request.users))
-        labels = [segments_of(request, self.answers.rules)] if self._has_history else []
+        labels = [segments_of(request, self.answers.rules)] if self.train.user_count else []
         return request, pl.DataFrame(
             labels + self.slicing.user_labels(request.users, request.attributes)
         )
-
-    @property
-    def _tables(self) -> tuple[pl.DataFrame | None, pl.DataFrame | None]:
-        return self.users.table if self.users else None, self.items.table if self.items else None
-
-    @property
-    def _has_history(self) -> bool:
-        return not self.train.coded.is_empty()

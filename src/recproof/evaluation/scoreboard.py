@@ -1,28 +1,24 @@
-"""Adding up metrics, one exam at a time, into compact per-user sums."""
+"""What a run measures, and how its tally becomes a result."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from recproof.arrays import Floats
-from recproof.data.grouping import Slice
-from recproof.data.lists import Lists
-from recproof.data.splits import Fold
 from recproof.errors import InputError
-from recproof.evaluation.exposures import Exposures, Key
-from recproof.evaluation.papers import Exam, PairExam, Paper
-from recproof.evaluation.sheets import Notes, Sheet, sheets_of
+from recproof.evaluation.tally import Key, Tally
 from recproof.finding import Finding
-from recproof.metrics import METRICS, Asked, Judged, Metric, judge
+from recproof.metrics import METRICS, Asked, Judged, Metric
 from recproof.metrics.registry import GRID
 from recproof.result.figures import THIN
 from recproof.result.result import Result
-from recproof.result.sums import Ledger, Measure, SliceSums, summarise, summarise_by
+from recproof.result.sums import ByUser, Measure, SliceSums, summarise, summarise_by
+from recproof.statistics.forms import FORMS
 
 
 def _filled(lists: Judged) -> Floats:
@@ -31,13 +27,12 @@ def _filled(lists: Judged) -> Floats:
 
 
 class Scoreboard:
-    """Call `begin`, `add` and `add_pairs` for each model, and `end`, for each exam; then `result`.
+    """What a run measures. It keeps no sums itself: each method is given the tally.
 
     Args:
         fill: Whether lists are filled, so that the unfilled figure is wanted too.
         families: The names that each family of slices crosses.
         repeats: Whether to keep recall on repeats and on discoveries apart.
-        in_parts: Whether a fold's users come in several exams.
     """
 
     def __init__(
@@ -47,7 +42,6 @@ class Scoreboard:
         fill: bool,
         families: Sequence[list[str]] = (),
         repeats: bool = False,
-        in_parts: bool = False,
     ) -> None:
         self.metrics, self.models, self.families = metrics, list(models), families
         self._filling: list[Asked] = []
@@ -64,75 +58,72 @@ class Scoreboard:
             ]
         self._all = list(dict.fromkeys([*metrics, *self._filling, *self._repeats]))
         self.judges_lists = not all(asked.metric.of_pairs for asked in metrics)
-        self.notes, self._in_parts = Notes(), in_parts
-        self.exposures = Exposures(self._reading("exposure"), self.notes)
-        self._ledgers: dict[Key, Ledger] = defaultdict(Ledger)
-        self._fold: Fold | None = None
-        self._today = Ledger()
-        self._days: list[SliceSums] = []
-        self._left_out: Counter[str] = Counter()
-        self._misses: Counter[str] = Counter()
-        self._judged: Counter[str] = Counter()
 
-    def begin(self, exam: Exam) -> None:
-        if exam.fold is not self._fold:
-            self._close_fold()
-        self._exam, self._fold = exam, exam.fold
-        own = [[name] for name in ("segment", "cold") if name in exam.labels.columns]
-        self._families = own + [one for one in self.families if one not in [*own, ["day"]]]
-        self._of_users = [one for one in self._families if set(one) <= set(exam.labels.columns)]
-        papers: dict[str, Paper] = {"lists": exam} if self.judges_lists else {}
-        papers |= exam.pairs
-        self._sheets: dict[str, list[Sheet]] = {}
-        for place, (reads, paper) in enumerate(papers.items()):
-            self._judged[reads] += len(paper.items)
-            sheets = sheets_of(
-                paper, exam.item_labels, self._families, self._reading(reads), not place
+    def reading(self, reads: str) -> list[Asked]:
+        """The metrics that read lists, exposure, ratings or labels."""
+        return [asked for asked in self._all if asked.metric.reads == reads]
+
+    def families_of(self, labels: pl.DataFrame) -> list[list[str]]:
+        """The families that are kept, for users with these labels."""
+        own: list[list[str]] = [[name] for name in ("segment", "cold") if name in labels.columns]
+        return own + [one for one in self.families if one not in [*own, ["day"]]]
+
+    def close_days(self, tally: Tally) -> None:
+        """Turn each fold's per-user sums into moments, once every model has been judged."""
+        for day, ledger in tally.days.items():
+            measures = _measures(self.metrics, tally)
+            found = summarise({"day": day}, ledger.table(), measures, self.models)
+            tally.slices[(("day", day),)] = found
+        tally.days.clear()
+
+    def close(self, tally: Tally) -> Tally:
+        """Turn all per-user sums into moments, once nothing more will be added for these users.
+
+        Slices of users come from the users' sums, and the rest from sheets of their own.
+        """
+        self.close_days(tally)
+        if () not in tally.ledgers:
+            return tally
+        sums, measures = tally.ledgers.pop(()).table(), _measures(self.metrics, tally)
+        found = [summarise({}, sums, _measures(self._all, tally), self.models)]
+        of_users = [names for names in self.families_of(sums) if set(names) <= set(sums.columns)]
+        for names in of_users:
+            rows = sums.drop_nulls("cold") if names == ["cold"] else sums
+            found += summarise_by(rows.select(names), rows, measures, self.models)
+        slices = tally.slices
+        slices |= {tuple(one.key.items()): one for one in found}
+        unmerged = [measure for measure in measures if not measure.merges]
+        for key, ledger in tally.ledgers.items():
+            if key in slices:
+                own = summarise({}, ledger.table(), unmerged, self.models)
+                slices[key].moments.update(own.moments)
+            elif _names(key) not in of_users:
+                slices[key] = summarise(dict(key), ledger.table(), measures, self.models, True)
+        tally.ledgers.clear()
+        return tally
+
+    def per_user(self, tally: Tally) -> pl.DataFrame:
+        """A row for each user and model, with each metric that a user has a figure of."""
+        sums = tally.ledgers[()].table()
+        users, n = ByUser(sums, slice(None), None), sums["n"].to_numpy()
+        labels = sums.drop("n", pl.selectors.starts_with("sum "))
+        measures = [one for one in _measures(self.metrics, tally) if one.form in ("mean", "root")]
+
+        def figures(measure: Measure, model: str) -> pl.Series:
+            terms = np.array(users.terms(replace(measure, terms=2), model, n))
+            with np.errstate(all="ignore"):
+                return pl.Series(measure.name, FORMS[str(measure.form)](terms), nan_to_null=True)
+
+        return pl.concat(
+            labels.with_columns(
+                pl.lit(model).alias("model"), *(figures(m, model) for m in measures if m.merges)
             )
-            self._sheets[reads] = list(sheets) if len(paper.request) else []
-        for sheet in self._sheets.get("lists", [])[1:]:
-            sheet.metrics = [asked for asked in sheet.metrics if asked in self.metrics]
-        self.exposures.begin(exam, self._families, self._day, self._in_parts)
-        if self.judges_lists:
-            self._left_out += exam.left_out
-            self._misses += exam.misses
-
-    def add(self, model: str, lists: Lists, unfilled: Lists) -> Judged:
-        """Judge one model's lists, and what they were before filling."""
-        exam, items = self._exam, lists.items
-        own = None if unfilled is lists or np.array_equal(unfilled.items, items) else unfilled.items
-        judged = judge(items, exam.truth, exam.request, exam.context, own)
-        whole = _cuts(judged)
-        for sheet in self._sheets.get("lists", ()):
-            part, rows, batch = sheet.paper, sheet.rows, whole
-            if sheet.key and isinstance(part, Exam):
-                before = None if own is None else own[rows]
-                batch = _cuts(judge(items[rows], part.truth, part.request, exam.context, before))
-            sheet.mark(model, batch, self.notes)
-        self.exposures.add(model, whole)
-        return judged
-
-    def add_pairs(self, model: str, reads: str, predicted: Floats | str) -> None:
-        """Judge one model's answer to the exam of `ratings` or `labels`, or note why it can't."""
-        if isinstance(predicted, str):
-            for asked in self._reading(reads):
-                self.notes.reasons[asked.name][model] = predicted
-            return
-        for sheet in self._sheets[reads]:
-            assert isinstance(sheet.paper, PairExam)
-            pairs = sheet.paper.marked(predicted[sheet.rows], self._exam.context)
-            sheet.mark(model, lambda _: pairs, self.notes)  # noqa: B023 - it is called at once
-
-    def end(self) -> None:
-        for sheet in (sheet for sheets in self._sheets.values() for sheet in sheets):
-            table = sheet.table()
-            self._ledgers[tuple(sheet.key.items())].add(table)
-            if self._day and not sheet.key:
-                self._today.add(table)
-        del self._exam, self._sheets
+            for model in self.models
+        )
 
     def result(
         self,
+        tally: Tally,
         protocol: dict[str, Any],
         source: dict[str, Any],
         baseline: str | None,
@@ -140,113 +131,102 @@ class Scoreboard:
         findings: list[Finding],
     ) -> Result:
         """`users` holds a `user` column and attributes, for slicing later."""
-        self._close_fold()
-        if () not in self._ledgers:
+        tables = dict(tally.tables)
+        if () in tally.ledgers:
+            tables["sums"] = sums = tally.ledgers[()].table()
+            if users is not None:
+                scored = sums.select("user")
+                tables["users"] = users.join(scored, on="user", how="semi", maintain_order="left")
+        if () not in self.close(tally).slices:
             raise InputError(
                 "No user has anything relevant to be judged on.\n"
                 "Check --relevant and --repeats, or lengthen --horizon."
             )
-        sums = self._ledgers[()].table()
-        slices = self._slices(sums)
+        slices, judged = self._slices(tally), dict(tally.counts["judged"])
         population = {
             "n": slices[0].n,
             "users": slices[0].users,
-            "relevant": self._judged.pop("lists", 0),
-            "pairs": dict(self._judged),
-            "left_out": dict(self._left_out),
-            "misses": dict(self._misses),
+            "relevant": judged.pop("lists", 0),
+            "pairs": judged,
+            "left_out": dict(+tally.counts["left out"]),
+            "misses": dict(+tally.counts["misses"]),
         }
-        tables = {"sums": sums}
-        if users is not None:
-            tables["users"] = users.join(
-                sums.select("user"), on="user", how="semi", maintain_order="left"
-            )
-        shown = [["segment"]] * ("segment" in sums.columns) + list(self.families)
+        reasons: dict[str, dict[str, str]] = defaultdict(dict)
+        for (metric, model), reason in tally.reasons.items():
+            reasons[metric][model] = reason
+        shown = [["segment"]] * ("segment" in tally.orders) + list(self.families)
         return Result(
             protocol,
             source,
             population,
             self.models,
             baseline,
-            self._measures(self.metrics),
-            self._measures(self._filling),
+            _measures(self.metrics, tally),
+            _measures(self._filling, tally),
             list(dict.fromkeys("+".join(names) for names in shown)),
-            [replace(one, wholes=self.exposures.wholes(one.key, self.models)) for one in slices],
-            dict(self.notes.reasons),
+            slices,
+            dict(reasons),
             [*findings, *_tiny_sample(slices[0].users)],
             tables,
-            repeats=self._measures(self._repeats),
-            charts=self._charts(),
+            repeats=_measures(self._repeats, tally),
+            charts=_charts(tally, self.models),
         )
 
-    @property
-    def _day(self) -> Slice:
-        return {"day": self._fold.name} if self._fold and self._fold.cutoff else {}
+    def _slices(self, tally: Tally) -> list[SliceSums]:
+        """In order, with each fold's figures of exposure averaged."""
+        slices = dict(tally.slices)
+        of_users = [_names(key) for key, one in slices.items() if not one.of_items]
+        for key in dict.fromkeys(key for key, _, _ in tally.wholes):
+            if key not in slices and _names(key) not in [*of_users, ["cold"]]:
+                slices[key] = SliceSums(dict(key), 0, 0, {}, of_items=True)
 
-    def _reading(self, reads: str) -> list[Asked]:
-        return [asked for asked in self._all if asked.metric.reads == reads]
+        def wholes(key: Key) -> dict[str, list[float | None]]:
+            found = {
+                asked.name: [tally.wholes.get((key, asked.name, model)) for model in self.models]
+                for asked in self.reading("exposure")
+            }
+            return {name: [fmean(v) if v else None for v in found[name]] for name in found}
 
-    def _measures(self, metrics: Sequence[Asked]) -> list[Measure]:
         return [
-            Measure(
-                asked.name,
-                metric.summary,
-                None if metric.reads == "exposure" else metric.form,
-                metric.higher_is_better,
-                list(metric.bounds),
-                self.notes.terms.get(asked.name, 0),
-                metric.of_pairs,
-                metric.merges,
-            )
-            for asked, metric in ((asked, asked.metric) for asked in metrics)
+            replace(slices[key], wholes=wholes(key), pairs=tally.sizes[key])
+            for key in sorted(slices, key=lambda key: (_names(key), tally.place(key)))
         ]
 
-    def _close_fold(self) -> None:
-        self.exposures.settle()
-        if self._today:
-            measures = self._measures(self.metrics)
-            self._days.append(summarise(self._day, self._today.table(), measures, self.models))
-            self._today = Ledger()
 
-    def _slices(self, sums: pl.DataFrame) -> list[SliceSums]:
-        """Slices of users come from the users' sums, and the rest from sheets of their own."""
-        measures, models = self._measures(self.metrics), self.models
-        found = [summarise({}, sums, self._measures(self._all), models), *self._days]
-        for names in self._of_users:
-            rows = sums.drop_nulls("cold") if names == ["cold"] else sums
-            found += summarise_by(rows.select(names), rows, measures, models)
-        slices = {tuple(one.key.items()): one for one in found}
-        unmerged = [measure for measure in measures if not measure.merges]
-        for key, ledger in self._ledgers.items():
-            if key and key in slices:
-                slices[key].moments.update(summarise({}, ledger.table(), unmerged, models).moments)
-            elif key and [name for name, _ in key] not in self._of_users:
-                slices[key] = summarise(dict(key), ledger.table(), measures, models, of_items=True)
-        for key in self.exposures.values:
-            if [name for name, _ in key] not in self._of_users:
-                slices.setdefault(key, SliceSums(dict(key), 0, 0, {}, of_items=True))
-        return list(slices.values())
-
-    def _charts(self) -> dict[str, Any]:
-        curves: dict[str, Any] = defaultdict(lambda: {"x": GRID.round(2).tolist(), "y": {}})
-        confusion = []
-        for (chart, metric, model), (total, count) in self.notes.drawings.items():
-            if chart == "confusion":
-                cells = zip(("tp", "fp", "fn", "tn"), map(int, total), strict=True)
-                confusion.append({"model": model, "metric": metric, **dict(cells)})
-            elif metric == "log":
-                curves[chart]["log"] = (total / count).round(5).tolist()
-            else:
-                curves[chart]["y"][model] = (total / count).round(5).tolist()
-        return {"curves": dict(curves), "confusion": confusion}
+def _names(key: Key) -> list[str]:
+    return [name for name, _ in key]
 
 
-def _cuts(judged: Judged) -> Callable[[Asked], Judged]:
-    """The lists as each metric asks for them. Each cut is made once."""
-    at = cache(judged.at)
-    return lambda asked: (
-        at(min(asked.k, judged.k)).unfilled if asked.unfilled else at(min(asked.k, judged.k))
-    )
+def _measures(metrics: Sequence[Asked], tally: Tally) -> list[Measure]:
+    return [
+        Measure(
+            asked.name,
+            metric.summary,
+            None if metric.reads == "exposure" else metric.form,
+            metric.higher_is_better,
+            list(metric.bounds),
+            tally.terms.get(asked.name, 0),
+            metric.of_pairs,
+            metric.merges,
+        )
+        for asked, metric in ((asked, asked.metric) for asked in metrics)
+    ]
+
+
+def _charts(tally: Tally, models: list[str]) -> dict[str, Any]:
+    curves: dict[str, Any] = defaultdict(lambda: {"x": GRID.round(2).tolist(), "y": {}})
+    confusion = []
+    places = {model: place for place, model in enumerate(models)}
+    for name in sorted(tally.drawings, key=lambda name: (places.get(name[2], -1), name)):
+        (chart, metric, model), (total, count) = name, tally.drawings[name]
+        if chart == "confusion":
+            cells = zip(("tp", "fp", "fn", "tn"), map(int, total), strict=True)
+            confusion.append({"model": model, "metric": metric, **dict(cells)})
+        elif metric == "log":
+            curves[chart]["log"] = (total / count).round(5).tolist()
+        else:
+            curves[chart]["y"][model] = (total / count).round(5).tolist()
+    return {"curves": dict(curves), "confusion": confusion}
 
 
 def _tiny_sample(users: int) -> list[Finding]:

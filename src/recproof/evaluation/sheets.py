@@ -1,6 +1,5 @@
 """Calling metrics on one exam, or one slice of it, and keeping their per-user sums."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,31 +12,13 @@ from recproof.data.grouping import Slice, slices_of
 from recproof.errors import InputError, Undefined, blamed_on
 from recproof.evaluation.papers import Paper
 from recproof.evaluation.slicing import either
+from recproof.evaluation.tally import Tally
 from recproof.metrics import Asked, Judged, Pairs
 from recproof.result.sums import WEIGHT, term_column
 from recproof.threads import in_parallel
 
 # Below this many users, handing metrics to other threads costs more than it saves.
 _WORTH_THREADS = 20_000
-
-
-@dataclass
-class Notes:
-    """What calling the metrics brings besides sums.
-
-    Attributes:
-        reasons: Why a figure is undefined, by metric and then model.
-        terms: How many sums each metric keeps, its weight included.
-        drawings: By chart, metric and model: the sum of the points, and how many were added.
-    """
-
-    reasons: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
-    terms: dict[str, int] = field(default_factory=dict)
-    drawings: dict[tuple[str, str, str], tuple[Array, int]] = field(default_factory=dict)
-
-    def draw(self, chart: str, metric: str, model: str, points: Array) -> None:
-        total, count = self.drawings.get((chart, metric, model), (0, 0))
-        self.drawings[chart, metric, model] = total + points, count + 1
 
 
 @dataclass(eq=False)
@@ -57,16 +38,16 @@ class Sheet:
     counted: bool
     columns: dict[str, Array] = field(default_factory=dict)
 
-    def mark(self, model: str, batch: Callable[[Asked], Judged | Pairs], notes: Notes) -> None:
+    def mark(self, model: str, batch: Callable[[Asked], Judged | Pairs], tally: Tally) -> None:
         def measure(asked: Asked) -> None:
             try:
                 answer = call(asked, asked.metric.function, batch(asked))
                 terms, weights = _terms(asked, answer, users)
-                notes.terms[asked.name] = len(terms) + 1
+                tally.terms[asked.name] = len(terms) + 1
             except Undefined as reason:
                 terms, weights = [], np.zeros(users)
                 if not self.key:
-                    notes.reasons[asked.name][model] = str(reason)
+                    tally.reasons[asked.name, model] = str(reason)
             for index, term in enumerate(terms):
                 self.columns[term_column(asked.name, model, index)] = term
             if asked.metric.of_pairs:
@@ -77,7 +58,7 @@ class Sheet:
                 self.columns[term_column(asked.name, model, WEIGHT)] = weights - 1
             if terms and asked.metric.draws and not self.key:
                 chart, draw = asked.metric.draws
-                notes.draw(chart, asked.name, model, call(asked, draw, batch(asked)))
+                tally.draw(chart, asked.name, model, call(asked, draw, batch(asked)))
 
         users = len(self.paper.request)
         built_in = all(
@@ -118,7 +99,8 @@ def sheets_of(
         afresh = [asked for asked in metrics if not (of_users and asked.metric.merges)]
         if afresh or not of_users:
             for key, places in slices_of(pl.DataFrame([labels(name) for name in names])):
-                yield Sheet(key, *paper.part(places), afresh, counted)
+                part, rows = paper.part(places)
+                yield Sheet(key, part, rows, afresh, counted)
 
 
 def call(asked: Asked, function: Callable[[Any], Any], batch: Any) -> Any:

@@ -1,5 +1,6 @@
 """A saved run: `run.json`, a `run.NAME.parquet` for each table, and any pages beside them."""
 
+import io
 import json
 import os
 import tempfile
@@ -42,7 +43,7 @@ def save_run(
         stale = set(_record(folder).get("tables", ())) - set(tables)
         with tempfile.TemporaryDirectory(prefix=".saving-", dir=folder) as aside:
             for name, table in tables.items():
-                table.write_parquet(Path(aside, _table_file(name)))
+                write_table(table, Path(aside, _table_file(name)))
             for name, page in {**pages, RECORD: text}.items():
                 Path(aside, name).write_text(page, encoding="utf-8")
             for name in [*map(_table_file, tables), *pages, RECORD]:
@@ -51,6 +52,12 @@ def save_run(
             (folder / _table_file(name)).unlink(missing_ok=True)
     except (OSError, pl.exceptions.PolarsError) as error:
         raise InputError(f"Can't save the run in {folder}: {error}") from error
+
+
+def write_table(table: pl.DataFrame, path: Path, **options: Any) -> None:
+    """By way of memory, because Polars' own error for a full disk doesn't say so."""
+    table.write_parquet(parquet := io.BytesIO(), **options)
+    path.write_bytes(parquet.getbuffer())
 
 
 def load_run(folder: Path) -> tuple[dict[str, Any], dict[str, pl.DataFrame]]:
