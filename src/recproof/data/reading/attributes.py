@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from recproof.data.codes import positions
+from recproof.data.features import CODE_NAME
 from recproof.data.ids import as_text
 from recproof.data.log import DATES, TITLE
 from recproof.data.reading.names import named_like
@@ -18,7 +19,6 @@ from recproof.data.reading.times import as_times, cells
 from recproof.data.reading.values import as_numbers
 from recproof.errors import InputError, examples
 
-_CODE_NAME = re.compile(r"(^|[\W_])(?i:id|code|zip|postcode|sku|isbn|ean)$|[a-z](Id|ID|Code)$")
 _PROSE_NAME = re.compile(r"name|title|desc|text|summary|url", re.IGNORECASE)
 _DATE_LIKE = r"^\d+[-/.]\d+[-/.]\d+|\d.*[A-Za-z]{3}.*\d|^[A-Za-z]{3}.*\d,? \d"
 
@@ -92,7 +92,7 @@ def _id_column(source: Source, role: str, chosen: str | None) -> str:
         return columns[0]
     chosen = column_called(chosen, columns)
     ids = named_like("id", columns)
-    if not chosen and ids and not any(map(_CODE_NAME.search, named_like(role, columns))):
+    if not chosen and ids and not any(map(CODE_NAME.search, named_like(role, columns))):
         return ids[0]
     return find_roles(source, {role: chosen}, [role])[role]
 
@@ -115,7 +115,7 @@ def as_attribute(column: pl.Series, source: Source, timezone: str | None) -> pl.
     def every(pattern: str) -> bool:
         return filled.head(100).str.contains(pattern).all() and filled.str.contains(pattern).all()
 
-    if declared == "token" or filled.is_empty() or _CODE_NAME.search(column.name):
+    if declared == "token" or filled.is_empty() or CODE_NAME.search(column.name):
         return text
     if declared in ("token_seq", "float_seq"):
         lists = text.str.extract_all(r"\S+")
