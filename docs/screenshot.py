@@ -17,7 +17,7 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         executable_path=shutil.which("chromium"),
         args=["--disable-background-networking", "--disable-lcd-text"],
     )
-    page = browser.new_page(viewport={"width": WIDTH, "height": 1000}, device_scale_factor=2)
+    page = browser.new_page(viewport={"width": WIDTH, "height": 1000}, device_scale_factor=1.75)
     page.goto(Path(folder, "report.html").as_uri())
     height = page.locator("section").first.bounding_box()["y"]
     page.screenshot(path=PICTURE, clip={"x": 0, "y": 0, "width": WIDTH, "height": height})

@@ -59,18 +59,15 @@ def _story(gate: Gate) -> str:
         f"Replayed a generated shop day by day, for {gate.population['users']:,} customers.\n"
         "The current model shows recent bestsellers. The candidate is ALS."
     )
+    page = page_of(gate)
     passed = [one.check for one in gate.findings if one.status == "pass"]
     checks = [f"pass  {', '.join(passed)}"] + [
-        f"{one.status.upper()}  {one.check}: {_gist(one.message)}"
-        for one in gate.findings
-        if one.status != "pass"
+        f"{note.status.upper()}  {note.check}: {note.gist.removeprefix('candidate: ')}"
+        for panel in page.panels
+        for note in panel.notes
     ]
-    verdict = page_of(gate).headline.replace("’", "'")
+    verdict = page.headline.replace("’", "'")
     return "\n\n".join([setting, _gains(gate).text(), "\n".join(checks), verdict])
-
-
-def _gist(message: str) -> str:
-    return message.removeprefix("candidate: ").partition(". ")[0].rstrip(".")
 
 
 def _gains(gate: Gate) -> Table:

@@ -8,6 +8,7 @@ from typing import Self
 
 from recproof.report.words import Digits
 
+_ROOM = 21
 _DAY_STEPS = (1, 2, 3, 7, 14, 28, 56, 91, 182, 365)
 
 
@@ -23,6 +24,13 @@ class Axis:
 
     def at(self, value: float) -> float:
         return round(100 * (value - self.low) / (self.high - self.low), 2)
+
+    @property
+    def minor(self) -> list[float]:
+        """The ticks whose labels give way where there is little room: every other, never 0."""
+        places = [place for place, _ in self.ticks]
+        crowded = len(places) > 2 and sum(len(text) + 1 for _, text in self.ticks) > _ROOM
+        return places[1 - sum(place < 0 for place in places) % 2 :: 2] if crowded else []
 
     @classmethod
     def of(

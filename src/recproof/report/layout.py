@@ -78,6 +78,12 @@ class Note:
     remedy: str = ""
     about: str = ""
 
+    @property
+    def gist(self) -> str:
+        """A failure's first sentence. Any other finding needs the rest to say what is wrong."""
+        first, stop, _ = self.message.partition(". ")
+        return first + stop.strip() if self.status == "fail" else self.message
+
 
 @dataclass(frozen=True)
 class Person:

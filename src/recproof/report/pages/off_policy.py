@@ -11,7 +11,7 @@ _ABOUT = {
     LOGGED: "as measured",
     "IPS": "rows reweighted",
     "self-normalised": "weights scaled to 1",
-    DECIDING: "with a model of rewards",
+    DECIDING: "rewards modelled",
 }
 
 
@@ -34,7 +34,7 @@ def page(result: OffPolicy, record: Row) -> Page:
         size_of(change, reading(change, True).tone),
     )
     panels = [size] * (not result.withheld) + [
-        Panel("What was tested", [text for _, text in paragraphs[:2]]),
+        Panel("What was tested", [f"{label}: {text}" for label, text in paragraphs[:2]]),
         notes_panel("Checks", notes, "The weights average 1, and enough rows carry them."),
     ]
     sections = [
