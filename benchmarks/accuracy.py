@@ -17,7 +17,7 @@ RATERS = [
     "user-knn:similarity=pearson",
     "item-knn:similarity=pearson",
 ]
-SEEDS, TRIALS = (0, 1, 2), 60
+SEEDS, TRIALS = (0, 1, 2), 40
 LISTS = {"split": "given", "relevant": "all", "repeats": "exclude"}
 
 
@@ -55,11 +55,10 @@ def _lists(events: pl.DataFrame, seed: int) -> dict[str, float]:
         name: rp.tune(train, name, trials=TRIALS, seed=seed, **inner).best
         for name in ("ease", "als")
     }
-    blend = "blend:models=({ease})+({als})+logistic-mf".format(**tuned)
-    tuned["blend"] = rp.tune(train, blend, trials=TRIALS // 3, seed=seed, **inner).best
-    print(f"Seed {seed}: {tuned['blend']}", flush=True)
+    print(f"Seed {seed}: {', '.join(tuned.values())}", flush=True)
     models = {name: name for name in ("popular", "bpr", "logistic-mf", "ncf", "fm", "ease")}
     models |= {f"tuned {name}": spec for name, spec in tuned.items()}
+    models["blend"] = "blend:models=({ease})+({als})+logistic-mf+fm".format(**tuned)
     result = rp.evaluate(train, models, test=test, metrics=["ndcg@10"], seed=seed, **LISTS)
     return {label: value(result, label, "ndcg@10") for label in models}
 

@@ -1,7 +1,8 @@
 """A saved model: one zip file of JSON, NumPy arrays and Parquet. Nothing in it is ever run.
 
 `model.json` lists the objects, each after those that it holds. Any dataclass or `Settings` of
-recproof's is saved field by field, so no model has saving code of its own.
+recproof's is saved field by field, so no model has saving code of its own. The names of those
+classes and fields are therefore part of the format: changing one needs a migration.
 """
 
 import dataclasses
@@ -123,7 +124,7 @@ class _Writer:
         if value is kind:
             return "class", name
         if isinstance(value, Settings):
-            fields = {key: getattr(value, key) for key in sorted(value.model_fields_set)}
+            fields = {key.rstrip("_"): one for key, one in value}  # a default may change later
         elif _OURS.fullmatch(name) and dataclasses.is_dataclass(kind):
             fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
         elif hasattr(kind, "save") and hasattr(kind, "load"):
