@@ -42,8 +42,9 @@ def rectools() -> dict[str, float]:
 def lenskit() -> dict[str, float]:
     from lenskit import metrics as m
     from lenskit.data import ItemListCollection
+    from lenskit.metrics.ranking import AveragePrecision
 
-    kinds = {"precision": m.Precision, "recall": m.Recall, "map": m.AveragePrecision}
+    kinds = {"precision": m.Precision, "recall": m.Recall, "map": AveragePrecision}
     kinds |= {"ndcg": m.NDCG, "mrr": m.RecipRank, "hit_rate": m.Hit, "dcg": m.DCG}
     collector = m.MeasurementCollector()
     for name, kind in kinds.items():

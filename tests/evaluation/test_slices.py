@@ -49,6 +49,18 @@ def test_crossed_attributes_and_users_that_the_table_lacks():
     ]
 
 
+def test_thin_and_dominant_groups_are_flagged():
+    truth = USERS.select("user", item=(pl.col("user") >= 100).cast(int))
+    items = {"item": [0, 1], "kind": ["rare", "usual"]}
+    result = rp.score(hitting(pl.lit(1)), truth, users=USERS, items=items, metrics="mrr", by="kind")
+    flags = {by: result.table(by)["flag"].to_list() for by in ("country", "plan", "kind")}
+    assert flags == {
+        "country": ["thin", "dominant"],
+        "plan": [None, None],
+        "kind": [None, "dominant"],
+    }
+
+
 @pytest.mark.parametrize("by", ["category", "category+sex"])
 def test_a_slice_of_items_restricts_the_truth_and_leaves_the_lists(by):
     world = World.generate(1)

@@ -162,3 +162,27 @@ def test_a_backtest_judges_every_rating_and_compares_with_bias():
     assert result.baseline == "bias"
     row = rp.evaluate(log, "popular", split=one_fold(1), metrics="mae").rows()[-3]
     assert (row["model"], row["reason"]) == ("popular", "the model predicts no ratings")
+
+
+def test_a_models_labels_are_the_pairs_that_were_met():
+    log = events(p="A@0 B@0 C@0", q="A@0 B@0", r="A@0", me="A@1 B@1 B@1.5 C@1")
+    kinds = ["buy"] * 6 + ["view", "view", "buy", "view"]
+    log = log.with_columns(event=pl.Series(kinds))
+    result = rp.evaluate(log, "popular", split=one_fold(1), metrics=["roc_auc", "pr_auc"])
+    assert values(result) == {"roc_auc": 1 / 2, "pr_auc": 1 / 2, "score_coverage": 1}
+
+
+def test_where_every_event_is_a_hit_the_figures_stand_for_the_whole_catalogue():
+    random, users, size = np.random.default_rng(0), 1500, 600
+    shares = 1 / np.arange(5, size + 5)
+    counts = np.ceil(2000 * shares / shares.sum()).astype(int)
+    trained = np.arange(size).repeat(counts)
+    chosen = random.choice(size, users, p=shares / shares.sum())
+    train = pl.DataFrame({"user": np.arange(len(trained)) + users, "item": trained})
+    test = pl.DataFrame({"user": np.arange(users), "item": chosen})
+    found = values(rp.evaluate(train, "popular", test=test, metrics=["roc_auc", "pr_auc"]))
+    hits = np.bincount(chosen, minlength=size)
+    labels, scores, weights = np.repeat([1, 0], size), np.tile(counts, 2), [*hits, *users - hits]
+    for name, tolerance in (("roc_auc", 0.005), ("pr_auc", 0.1)):
+        exact = ORACLES[name](labels, scores, sample_weight=weights)
+        assert found[name] == pytest.approx(exact, rel=tolerance)

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +15,7 @@ from recproof.errors import unknown
 from recproof.store.versions import POINTER, Store
 
 Entry = tuple[str, str, str]
+_WIDTH = 100
 
 
 def command(
@@ -38,8 +40,17 @@ def command(
     groups: dict[str, list[list[str]]] = {}
     for group, *line in entries:
         groups.setdefault(group, []).append(line)
-    tables = (Table([group.upper(), ""], lines, labels=2).text() for group, lines in groups.items())
-    return typer.echo("\n\n".join(tables))
+    return typer.echo("\n\n".join(_table(*group).text() for group in groups.items()))
+
+
+def _table(title: str, entries: list[list[str]]) -> Table:
+    room = _WIDTH - 2 - max(len(title), *(len(name) for name, _ in entries))
+    rows = [
+        ["" if place else name, line]
+        for name, summary in entries
+        for place, line in enumerate(textwrap.wrap(summary, room, break_on_hyphens=False))
+    ]
+    return Table([title.upper(), ""], rows, labels=2)
 
 
 def _metrics() -> Iterator[Entry]:
