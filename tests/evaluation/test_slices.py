@@ -49,6 +49,27 @@ def test_crossed_attributes_and_users_that_the_table_lacks():
     ]
 
 
+def test_codes_are_not_binned():
+    result = scored(hitting(pl.lit(1)), users=USERS.with_columns(store_id="age"))
+    assert [len(result.table(by)) for by in ("store_id", "age:each")] == [100, 100]
+
+
+def test_an_attribute_may_share_a_name_that_is_in_use():
+    users = USERS.select("user", segment="plan", model="plan", n="plan")
+    settings = {"users": users, "history": TRUTH}
+    result = scored(hitting(pl.col("plan") == "paid"), **settings, by="user.n")
+    assert result.table("segment")["segment"].to_list() == ["new"]
+    for by, column in (
+        ("user.segment", "user.segment"),
+        ("model", "by_model"),
+        ("user.n", "user.n"),
+    ):
+        assert result.table(by)[column, "value"].rows() == [("free", 0), ("paid", 1)]
+    assert {"user.segment": "free"} in [row["slice"] for row in result.weak_spots().slices]
+    with pytest.raises(rp.InputError, match=r"user\.n"):
+        scored(hitting(pl.lit(1)), **settings, by="n")
+
+
 def test_thin_and_dominant_groups_are_flagged():
     truth = USERS.select("user", item=(pl.col("user") >= 100).cast(int))
     items = {"item": [0, 1], "kind": ["rare", "usual"]}
@@ -124,6 +145,18 @@ def test_weak_spots_tell_a_weak_slice_from_one_that_loses_and_can_cross():
     assert not any("free" in one for one in found)
     worst = result.weak_spots(pairs=True).slices[0]
     assert (worst["slice"], worst["value"]) == ({"age": "80 and over", "plan": "paid"}, 0)
+
+
+def test_weak_spots_look_at_each_whole_number_and_at_the_recall_of_items():
+    users = USERS.select("user", shop=pl.col("user") % 25)
+    recs = hitting((pl.col("user") % 25 != 7) & (pl.col("user") % 3 > 0))
+    assert [row["slice"] for row in scored(recs, users=users).weak_spots().slices] == [
+        {"shop": "7"}
+    ]
+    truth = pl.concat([TRUTH, TRUTH[:200].with_columns(item=2)])
+    result = rp.score(recs, truth, metrics=["ndcg@1", "recall@1"], by="item")
+    assert result.weak_spots().slices == []
+    assert [row["slice"] for row in result.weak_spots("recall@1").slices] == [{"item": "2"}]
 
 
 def test_for_an_error_the_highest_is_worst():

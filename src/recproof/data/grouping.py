@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from recproof.arrays import Ints
+from recproof.data.features import CODE_NAME
 from recproof.errors import InputError
 
 MAX_SLICES = 10_000
@@ -17,12 +18,12 @@ UNKNOWN = "(unknown)"
 Slice = dict[str, str]
 _BINS = 5
 _FEW_VALUES = 12
-_WITH_EDGES = re.compile(r"(.+):((?:-?\d+(?:\.\d+)?,?)+)")
+_WITH_EDGES = re.compile(r"(.+):(each|-?\d+(?:\.\d+)?(?:,-?\d+(?:\.\d+)?)*)")
 
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """The groups that `name` asks for: `country`, `age` in fifths, or `age:25,40` cut there."""
+    """The groups that `name` asks for: `country`, `age` in fifths, `age:25,40` or `age:each`."""
 
     name: str
     column: str
@@ -39,16 +40,18 @@ class Grouping:
         match = _WITH_EDGES.fullmatch(column)
         if match is None or match[1] not in table.columns:
             return None
+        if match[2] == "each":
+            return cls(name, match[1])
         if not table[match[1]].dtype.is_numeric():
             raise InputError(f"Can't cut {match[1]} at {match[2]}: it does not hold numbers.")
-        edges = sorted({float(edge) for edge in match[2].split(",") if edge})
+        edges = sorted({float(edge) for edge in match[2].split(",")})
         return cls(name, match[1], pl.Series(edges))
 
     def labels(self, table: pl.DataFrame) -> pl.Series:
         """The group of each row; a list of them where the attribute has several values."""
         values = table[self.column].alias(self.name)
         if self.edges is None:
-            return values
+            return _comparable(values) if values.dtype in (pl.Datetime, pl.Float64) else values
         edges = [_shown(edge) for edge in self.edges]
         middle = (f"{low} to under {high}" for low, high in pairwise(edges))
         names = [f"under {edges[0]}", *middle, f"{edges[-1]} and over"]
@@ -72,8 +75,9 @@ def crossed(by: str, known: Collection[str] = ()) -> list[str]:
 
 def slices_of(labels: pl.DataFrame) -> Iterator[tuple[Slice, Ints]]:
     """Each combination of labels with its rows. A list of labels puts its row in several."""
-    names, row = labels.columns, "row of the slice"
-    labels = labels.with_row_index(row)
+    # Columns go by number, since Polars would take a name such as `*` for a pattern.
+    given, names, row = labels.columns, list(map(str, range(labels.width))), "row"
+    labels = pl.DataFrame(dict(zip(names, labels, strict=True))).with_row_index(row)
     for name in names:
         if labels[name].dtype == pl.List:
             labels = labels.with_columns(pl.col(name).list.unique())
@@ -81,17 +85,18 @@ def slices_of(labels: pl.DataFrame) -> Iterator[tuple[Slice, Ints]]:
     groups = labels.group_by(names).agg(row)
     if len(groups) > MAX_SLICES:
         raise InputError(
-            f"Slicing by {', '.join(names)} gives {len(groups):,} slices, and the limit is "
+            f"Slicing by {', '.join(given)} gives {len(groups):,} slices, and the limit is "
             f"{MAX_SLICES:,}. Group its values first."
         )
     groups = groups.sort(names, nulls_last=True)
     for values, rows in zip(groups.select(names).iter_rows(), groups[row], strict=True):
         texts = (UNKNOWN if value is None else _shown(value) for value in values)
-        yield dict(zip(names, texts, strict=True)), rows.to_numpy()
+        yield dict(zip(given, texts, strict=True)), rows.to_numpy()
 
 
 def _fifths(values: pl.Series) -> pl.Series | None:
-    if not (values.dtype.is_numeric() or values.dtype in (pl.Date, pl.Datetime)):
+    measures = values.dtype.is_numeric() and not CODE_NAME.search(values.name)
+    if not (measures or values.dtype in (pl.Date, pl.Datetime)):
         return None
     values = _comparable(values).drop_nulls().sort()
     if values.n_unique() <= _FEW_VALUES:

@@ -11,9 +11,12 @@ from recproof.arrays import Bools
 from recproof.data.grouping import Grouping, crossed
 from recproof.errors import InputError, unknown
 from recproof.metrics.context import HEAD_SHARE, Context, Protected
+from recproof.result.sums import is_sum
 
 _BANDS = pl.Enum(["top 5%", "next 15%", "long tail", "unseen"])
 _MOST_PROTECTED_GROUPS = 30
+# Of the user table, the item table and the log, whose further columns describe its users.
+_PREFIXES = ("user.", "item.", "user.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +44,16 @@ class Slicing:
         items: pl.DataFrame | None,
         events: pl.DataFrame | None = None,
     ) -> Self:
-        """`own` names the slices that need no attribute. `item.NAME` is always an item's."""
+        """`own` names the slices that need no attribute. `user.` or `item.` picks a table."""
         tables = users, items, events
         known = [*own, *(name for table in tables if table is not None for name in table.columns)]
         families = [crossed(name, known) for name in dict.fromkeys(by)]
         found: tuple[list[Grouping], ...] = [], [], []
         for name in dict.fromkeys(name for names in families for name in names if name not in own):
-            for table, groupings in zip(tables, found, strict=True):
-                if grouping := Grouping.of(name, table, "item." if table is items else ""):
+            for table, prefix, groupings in zip(tables, _PREFIXES, found, strict=True):
+                if grouping := Grouping.of(name, table, prefix):
+                    if prefix == "user." and is_sum(name):
+                        raise InputError(f"'{name}' is a name in use. Slice by user.{name}.")
                     groupings.append(grouping)
                     break
             else:
@@ -89,7 +94,7 @@ def protected_groups(
     """The groups that `--protected` names."""
     if name is None:
         return None
-    for table, prefix in ((users, ""), (items, "item.")):
+    for table, prefix in zip((users, items), _PREFIXES, strict=False):
         if table is not None and (grouping := Grouping.of(name, table, prefix)):
             names = grouping.members(table)["label"].unique().sort()
             if not 2 <= len(names) <= _MOST_PROTECTED_GROUPS:
@@ -97,6 +102,6 @@ def protected_groups(
                     f"--protected takes an attribute with 2 to {_MOST_PROTECTED_GROUPS} groups, "
                     f"and {name} has {len(names):,}.\nGroup its values, or choose another."
                 )
-            return Protected(grouping, names, not prefix)
+            return Protected(grouping, names, table is users)
     known = (column for table in (users, items) if table is not None for column in table.columns)
     raise unknown("attribute of --users or --items:", name, known)

@@ -1,7 +1,7 @@
 """The Result of an evaluation."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from itertools import combinations
@@ -16,7 +16,7 @@ from recproof.errors import InputError, unknown
 from recproof.finding import Finding
 from recproof.result import summary
 from recproof.result.figures import Figures, Row, corrected
-from recproof.result.sums import Measure, SliceSums, summarise_by
+from recproof.result.sums import Measure, SliceSums, is_sum, summarise_by
 from recproof.result.verdict import Verdict, decide
 from recproof.result.weak_spots import WeakSpots, hardest_users, search
 from recproof.store.export import export
@@ -74,11 +74,11 @@ class Result(Saved):
         `by` is `segment`, `day`, `cold`, a user attribute, or a slice that the run was given.
         Several names are crossed.
         """
-        return _frame(self.rows(by), self._names(by), text=["model", "metric", "reason", "flag"])
+        return _frame(self.rows(by))
 
     def compare(self, by: By = None) -> pl.DataFrame:
         """Each model against the baseline: paired difference and lift, with intervals."""
-        return _frame(self.comparisons(by), self._names(by), text=["model", "baseline", "metric"])
+        return _frame(self.comparisons(by))
 
     def rows(self, by: By = None, measures: Sequence[Measure] | None = None) -> list[Row]:
         """The rows of `table`, as dicts."""
@@ -112,7 +112,7 @@ class Result(Saved):
         """The sums of each slice. Those that the run did not keep are made from the users' sums."""
         names = self._names(by)
         if not self._kept(names):
-            self.slices += self._summarised(names, self.measures)
+            self.slices += self._summarised(names)
         return self._kept(names)
 
     def weak_spots(
@@ -257,7 +257,7 @@ class Result(Saved):
     def _attributes(self) -> list[str]:
         return self.tables["users"].columns[1:] if "users" in self.tables else []
 
-    def _summarised(self, names: list[str], measures: list[Measure]) -> list[SliceSums]:
+    def _summarised(self, names: list[str]) -> list[SliceSums]:
         if "sums" not in self.tables:
             by = "+".join(names)
             raise InputError(
@@ -265,14 +265,14 @@ class Result(Saved):
                 f"Run it again with --by {by}."
             )
         labels = pl.DataFrame([self._labels(name) for name in names])
-        return summarise_by(labels, self.tables["sums"], measures, self.models)
+        return summarise_by(labels, self.tables["sums"], self.measures, self.models)
 
     def _labels(self, name: str) -> pl.Series:
         sums, users = self.tables["sums"], self.tables.get("users")
-        own = [column for column in sums.columns if column != "n" and not column.startswith("sum ")]
+        own = [column for column in sums.columns if not is_sum(column)]
         if name in own:
             return sums[name]
-        grouping = Grouping.of(name, users)
+        grouping = Grouping.of(name, users, "user.")
         if users is None or grouping is None:
             known = [*own, *self._attributes]
             raise unknown("slice (one of items must be given to the run, with --by):", name, known)
@@ -287,27 +287,37 @@ class Result(Saved):
     def _search(self, measure: Measure, models: list[str], pairs: bool) -> tuple[list[Row], int]:
         families = [self._names(name) for name in self.by if name not in ("day", "user")]
         slices = [one for names in families for one in self._kept(names)]
-        if "sums" in self.tables:
-            names = [*self._attributes, *["segment"] * ("segment" in self.by)]
-            sizes = {name: self._labels(name).explode().n_unique() for name in names}
-            for family in [*combinations(sizes, 1), *(combinations(sizes, 2) if pairs else ())]:
-                if (
-                    list(family) not in families
-                    and prod(map(sizes.__getitem__, family)) <= _SEARCHED_GROUPS
-                ):
-                    slices += self._summarised(list(family), [measure])
+        for labels in self._searched(families, pairs) if "sums" in self.tables else ():
+            slices += summarise_by(labels, self.tables["sums"], [measure], self.models)
         overall, *figures = (
             Figures(one, measure, self.models) for one in [self.slices[0], *slices]
         )
         return search(overall, figures, models, self.baseline)
 
+    def _searched(self, kept: list[list[str]], pairs: bool) -> Iterator[pl.DataFrame]:
+        """The labels of each family of users' slices that is searched, besides those `kept`."""
+        taken = {"segment", "cold", "day"} & set(self.tables["sums"].columns)
+        names = ["user." * (name in taken) + name for name in self._attributes]
+        labels = list(map(self._labels, [*names, *["segment"] * ("segment" in self.by)]))
+        families = [*combinations(labels, 1), *(combinations(labels, 2) if pairs else ())]
+        families = [ones for ones in families if [one.name for one in ones] not in kept]
+        for name, column, binned in zip(names, self._attributes, labels, strict=False):
+            # Whole numbers may be codes, such as a shop's, which bins would blur.
+            if self.tables["users"][column].dtype.is_integer() and binned.dtype == pl.Enum:
+                families.append((self._labels(f"user.{column}:each").alias(name),))
+        for family in families:
+            if prod(one.explode().n_unique() for one in family) <= _SEARCHED_GROUPS:
+                yield pl.DataFrame(family)
 
-def _frame(rows: list[Row], names: list[str], text: list[str]) -> pl.DataFrame:
-    flat = [row.pop("slice") | row for row in rows]
-    frame = pl.DataFrame(flat, infer_schema_length=None)
-    numbers = pl.exclude(*names, *text, "n")
-    return (
-        frame.with_columns(pl.col(text).cast(pl.String), numbers.cast(pl.Float64))
-        if flat
-        else frame
-    )
+
+def _frame(rows: list[Row]) -> pl.DataFrame:
+    """A slice that shares its name with another column, such as `model`, becomes `by_model`."""
+    flat = [
+        {"by_" * (name in row) + name: label for name, label in row.pop("slice").items()} | row
+        for row in rows
+    ]
+    if not flat:
+        return pl.DataFrame()
+    figures = rows[0].keys() - {"model", "baseline", "metric", "reason", "flag"}
+    types = {name: pl.Float64 if name in figures else pl.String for name in flat[0]}
+    return pl.DataFrame(flat, types | ({"n": pl.Int64} if "n" in figures else {}))

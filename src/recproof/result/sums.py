@@ -103,6 +103,11 @@ class Ledger:
         return self._tables[0]
 
 
+def is_sum(column: str) -> bool:
+    """Whether a table of sums takes a column of this name for a sum, and not for a label."""
+    return column == "n" or column.startswith("sum ")
+
+
 def term_column(metric: str, model: str, term: int) -> str:
     """The name of a column of sums."""
     return f"sum {'weight' if term == WEIGHT else term} of {metric} for {model}"

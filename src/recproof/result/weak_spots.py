@@ -103,10 +103,12 @@ def _tests(overall: Figures, figures: Figures, model: str, baseline: str | None)
             "p_value": float(stdtr(own.freedom, better / error)) if error > 0 else math.nan,
         }
 
-    # With less to find, a list scores differently for that reason alone.
-    if 0 < share < 1 and (measure.of_pairs or not figures.sums.of_items):
+    # With less to find, a list scores differently for that reason alone, except on recall.
+    part_of_truth = figures.sums.of_items and not measure.of_pairs
+    if share > 0 and (not part_of_truth or measure.name.startswith("recall@")):
         usual = overall.level(model)
-        yield test("weak", level.value - usual.value, level, usual, 1 - share)
+        rest = 1 if part_of_truth else max(1 - share, 0)
+        yield test("weak", level.value - usual.value, level, usual, rest)
     if share > 0 and baseline not in (None, model):
         own, usual = (one.difference(model, str(baseline)) for one in (figures, overall))
         yield test("loses", own.value, own, own if figures.sums.of_items else usual, 1)
