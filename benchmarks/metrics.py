@@ -39,13 +39,17 @@ def aucs(rows: int = 10_000_000) -> None:
     def ours(table: pl.DataFrame) -> np.ndarray:
         return rp.score(table, metrics=["roc_auc", "pr_auc"]).table()["value"][:2].to_numpy()
 
-    peer, theirs = timed(lambda: [f(labels, scores) for f in (roc_auc_score, average_precision_score)])
+    peer, theirs = timed(
+        lambda: [f(labels, scores) for f in (roc_auc_score, average_precision_score)]
+    )
     lines = [["scikit-learn", f"{peer:.2f}", "", ""]]
     for name, table in {"scores and labels": plain, "with 100k users": with_ids}.items():
         ours(table[:1000])  # loads the compiled kernels
         seconds, found = timed(ours, table)
         gap = np.abs(found - theirs).max()
-        lines.append([f"recproof, {name}", f"{seconds:.2f}", f"{peer / seconds:.1f}x", f"{gap:.0e}"])
+        lines.append(
+            [f"recproof, {name}", f"{seconds:.2f}", f"{peer / seconds:.1f}x", f"{gap:.0e}"]
+        )
     show(f"ROC AUC and PR AUC of {rows:,} rows", ["", "s", "ratio", "gap"], lines)
 
 

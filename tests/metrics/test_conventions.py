@@ -21,7 +21,7 @@ WORKED = {
     "rectools": (2 / 9, 5 / 12, (1 / 8 + 1) / 3, (SECOND + 1) / FULL / 3),
     "lenskit": ((1 / 2 + 1 / 3) / 2, (1 / 3 + 1) / 2, (1 / 4 + 1) / 2, (1 / (2 + SECOND) + 1) / 2),
     "recbole": (2 / 9, 5 / 12, (1 / 6 + 1) / 3, (SECOND / FULL + 1) / 3),
-    "spark": (2 / 9, 5 / 12, (1 / 6 + 1) / 3, (SECOND / (FULL + 2) + 1) / 3),
+    "spark": (2 / 9, 5 / 12, (1 / 6 + 1) / 3, (SECOND / FULL + 1) / 3),
     "implicit": (2 / (3 + 1 + 1), 5 / 12, (1 / 6 + 1) / 3, (SECOND / FULL + 1) / 3),
 }
 TREC_NAMES = {

@@ -37,7 +37,9 @@ class Window:
                 f"The fold {fold.name} has no events to train on: {log.source} has a gap there.\n"
                 "End the log before the gap with --until, or lengthen --train."
             )
-        judging = rules.model_dump(include={"relevant", "segments", "segment_count", "fill", "ignore_items"})
+        judging = rules.model_dump(
+            include={"relevant", "segments", "segment_count", "fill", "ignore_items"}
+        )
         judging["repeats"] = "exclude" if exclude_seen else "allow"
         return cls(replace(train, judging=judging), user_map, item_map)
 

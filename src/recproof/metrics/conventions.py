@@ -41,6 +41,6 @@ CONVENTIONS: dict[ConventionName | None, Convention] = {
         "length", "achievable", "listed", "binary", flat_top=True, skips_empty=True
     ),
     "recbole": Convention(map="achievable", gain="binary"),
-    "spark": Convention(map="achievable", gain="exponential"),
+    "spark": Convention(map="achievable", gain="binary"),
     "implicit": Convention("achievable", map="achievable", gain="binary", pooled=True),
 }
