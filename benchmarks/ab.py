@@ -5,6 +5,7 @@ tea-tasting 2 needs Python 3.12: set `RECPROOF_PYTHON312` if this one is older.
 
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,13 @@ import polars as pl
 from benchmarks.harness import peer_python, run, show, work_file
 
 USERS, EVENTS, PARTS = 10_000_000, 50_000_000, 25
+TABLES = (
+    "counts and revenue, ids in order",
+    "a 90/10 split",
+    "a metric in which no value repeats",
+    "random ids, arms A and B",
+    "text ids, arms A and B",
+)
 
 
 def main() -> None:
@@ -44,24 +52,25 @@ def raw_events() -> None:
 
 
 def user_files() -> dict[str, Path]:
-    files = {
-        "ids in order, arms 0 and 1": work_file("ab-ordered.parquet"),
-        "random ids, arms A and B": work_file("ab-random.parquet"),
-    }
-    ordered, shuffled = files.values()
-    if not shuffled.exists():
-        random = np.random.default_rng(0)
-        sessions = 1 + random.poisson(1, USERS)
-        orders = random.binomial(sessions, 0.25)
-        revenue = (orders * random.lognormal(2.3, 0.5, USERS)).round(2)
-        columns = {"user": np.arange(USERS), "variant": random.integers(2, size=USERS)}
-        users = pl.DataFrame(columns | {"sessions": sessions, "orders": orders, "revenue": revenue})
-        users.write_parquet(ordered)
-        users.with_columns(
-            user=random.integers(2**62, size=USERS),
-            variant=pl.Series(["A", "B"]).gather(users["variant"]),
-        ).write_parquet(shuffled)
+    files = {name: work_file(f"ab-users-{place}.parquet") for place, name in enumerate(TABLES)}
+    if not all(file.exists() for file in files.values()):
+        for file, table in zip(files.values(), _users(np.random.default_rng(0)), strict=True):
+            table.write_parquet(file)
     return files
+
+
+def _users(random: np.random.Generator) -> Iterator[pl.DataFrame]:
+    sessions = 1 + random.poisson(1, USERS)
+    orders = random.binomial(sessions, 0.25)
+    revenue = (orders * random.lognormal(2.3, 0.5, USERS)).round(2)
+    columns = {"user": np.arange(USERS), "variant": random.integers(2, size=USERS)}
+    users = pl.DataFrame(columns | {"sessions": sessions, "orders": orders, "revenue": revenue})
+    yield users
+    yield users.with_columns(variant=(random.random(USERS) < 0.1).astype(np.int64))
+    yield users.with_columns(revenue=random.lognormal(2.3, 0.5, USERS))
+    lettered = users.with_columns(variant=pl.Series(["A", "B"]).gather(users["variant"]))
+    yield lettered.with_columns(user=random.integers(2**62, size=USERS))
+    yield lettered.with_columns(user=pl.format("user-{}", pl.col("user").shuffle(0)))
 
 
 def event_folders() -> dict[str, Path]:

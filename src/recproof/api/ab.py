@@ -1,19 +1,28 @@
 """`recproof.ab`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from recproof.api.runs import Folder, save
+from recproof.data.reading.sources import batches, load
 from recproof.errors import InputError
 from recproof.experiments.analysis import analyse
 from recproof.experiments.design import Columns, Design
 from recproof.experiments.measures import choose
+from recproof.experiments.period import Period
+from recproof.experiments.record import as_flags
 from recproof.experiments.result import Experiment
-from recproof.experiments.rows import read_rows
-from recproof.experiments.units import Period, roll_up
+from recproof.experiments.rows import Reader, Typed
+from recproof.experiments.survey import Survey
+from recproof.experiments.units import Units, roll_up
 from recproof.settings import route
 from recproof.store.runs import check_writable
+
+EachBucket = Callable[[Callable[[Typed], Any]], list[Any]]
 
 
 def ab(
@@ -40,21 +49,35 @@ def ab(
     if out is not None:
         check_writable(Path(out))
     specs = [metrics] if isinstance(metrics, str) else list(metrics or ())
-    typed = read_rows(data, columns, specs, [by] if isinstance(by, str) else by, design.cuped)
-    measures = choose(specs, typed.columns, typed.vocabulary, design)
-    events, period = typed.events, None
-    if "time" in typed.roles:
-        period = Period.of(events["time"], design, columns.timezone)
-    elif design.start:
-        raise InputError(f"--start needs times, and {typed.source} has none. Give --time.")
-    source = {
-        "source": typed.source,
-        "rows": len(events) + typed.set_aside.total(),
-        "set_aside": typed.set_aside,
-        "columns": typed.roles,
-    }
-    units = roll_up(typed.rows, measures, period, design.cuped)
-    result = analyse(units, measures, period, design, source)
+    by = [by] if isinstance(by, str) else list(by)
+    with _buckets(data, Reader(columns, specs, by, design.cuped)) as each:
+        has = Survey.joined(each(Survey.of))
+        measures, period = choose(specs, has, design), _period(has, design, columns.timezone)
+        parts = each(lambda typed: roll_up(typed.rows, measures, period, bool(has.listed)))
+    del each  # and with it the rows
+    record = analyse(Units.joined(parts), measures, period, design, has)
+    record["protocol"]["settings"] = as_flags(columns, design) | {"metric": specs, "by": by}
+    result = Experiment(record)
     if out is not None:
         save(result, out)
     return result
+
+
+@contextmanager
+def _buckets(data: Any, reader: Reader) -> Iterator[EachBucket]:
+    """Gives a function that does some work on each bucket of units."""
+    chosen, listing = reader.chosen, None
+    if chosen.assignments is not None:
+        listing = load(chosen.assignments, "the assignments", chosen.beside())
+    typed = reader.read(batches(data, "the table", chosen), listing)
+    yield lambda work: [work(bucket) for bucket in typed.buckets()]
+
+
+def _period(has: Survey, design: Design, timezone: str | None) -> Period | None:
+    if not has.rows:
+        raise InputError(f"{has.origin.name} has no rows. Export it again.")
+    if has.days:
+        return Period.of(pl.concat(has.days), design.start, design.end, timezone)
+    if design.start:
+        raise InputError(f"--start needs times, and {has.origin.name} has none. Give --time.")
+    return None

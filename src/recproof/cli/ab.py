@@ -7,7 +7,7 @@ import typer
 from recproof.api.ab import ab
 from recproof.cli.flags import By, Json, Out, show, with_settings
 from recproof.experiments.design import Columns, Design
-from recproof.experiments.measures import READY
+from recproof.experiments.specs import READY
 
 
 @with_settings(experiment=Design, reading=Columns)

@@ -1,26 +1,31 @@
-"""The arms of an experiment: which is the control, and where each one's units are."""
+"""The arms of an experiment: which is the control, and how they compare."""
 
-from collections.abc import Mapping
-from itertools import accumulate, pairwise
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, pairwise, product
 
 import polars as pl
 
 from recproof.arrays import Array
 from recproof.errors import InputError, examples, unknown
+from recproof.experiments.contrast import Row, contrast, omnibus
 from recproof.experiments.design import Design
-from recproof.experiments.samples import LONG
+from recproof.experiments.measures import Measure
+from recproof.experiments.period import Period
+from recproof.experiments.samples import Block, Blocks, Sample, with_cuped
+from recproof.statistics.clustered import CONFIDENCE
+from recproof.statistics.sequential import single_look_level
+from recproof.threads import in_parallel
 
 MAX_ARMS = 50
-_FEW = 6
-_STRETCH = 1 << 17
+_BLOCK = 1 << 17
 _CONTROLS = ("control", "ctrl", "champion", "baseline", "a", "0", "false", "off", "holdout")
 
-Columns = Mapping[str, Array]
 
-
-def arm_labels(variants: pl.Series, design: Design) -> list[str]:
-    """The control, then the others."""
-    found = sorted(few[0] if (few := few_values(variants)) else variants.unique())
+def arm_labels(present: Collection[str], design: Design) -> list[str]:
+    """The control, then the others. An arm that `shares` names counts even if it is empty."""
+    found = sorted(present)
     labels = list(design.shares or found)
     if not found or not 2 <= len(labels) <= MAX_ARMS:
         raise InputError(
@@ -39,22 +44,104 @@ def arm_labels(variants: pl.Series, design: Design) -> list[str]:
     return sorted(labels, key=lambda arm: arm != control)
 
 
-def code_of(arm: str) -> int:
-    """The number that stands for an arm in the `variant` of `stretches`."""
-    return int(pl.Series([arm], dtype=pl.Categorical).to_physical().item())
+def covariates(columns: Collection[str], measure: Measure) -> list[str]:
+    """The columns of the units' table that CUPED adjusts a metric for."""
+    own = [f"before:{measure.name}:{term}" for term in measure.terms]
+    return [name for name in columns if name.startswith("cuped:") or name in own]
 
 
-def stretches(table: pl.DataFrame) -> list[Columns]:
-    """The arms and the numbers as NumPy views, cut wherever a column's memory has a seam."""
+@dataclass(frozen=True)
+class Judge:
+    """Compares the arms at one moment. The first arm is the control.
+
+    With a `clock`, intervals and p-values are always valid.
+    """
+
+    arms: list[str]
+    test: str
+    clock: float | None
+    period: Period | None
+
+    def sizes(self, table: pl.DataFrame) -> dict[str, int]:
+        """How many units each arm has."""
+        return {arm: int((table["variant"] == arm).sum()) for arm in self.arms}
+
+    def figures(
+        self, table: pl.DataFrame, measures: Sequence[Measure], key: dict[str, str]
+    ) -> dict[str, list[Row]]:
+        """Each arm's `metrics`, the `comparisons`, and the `omnibus` tests of several arms."""
+        views, sizes, codes = _views(table), self.sizes(table), self._codes()
+        blocks = {measure: partial(self._blocks, views, measure) for measure in measures}
+
+        def summarised(task: tuple[Measure, str]) -> tuple[Sample, Row]:
+            sample = Sample(blocks[task[0]], codes[task[1]], tallied=True)
+            return sample, self._level(sample)
+
+        tasks = list(product(measures, self.arms))
+        summaries = dict(zip(tasks, in_parallel(summarised, tasks), strict=True))
+        figures: dict[str, list[Row]] = {"metrics": [], "comparisons": [], "omnibus": []}
+        for (measure, arm), (_, level) in summaries.items():
+            names = {"variant": arm, "metric": measure.name, "slice": key}
+            figures["metrics"].append(names | level | {"missing": sizes[arm] - level["n"]})
+        for measure in measures:
+            samples = [summaries[measure, arm][0] for arm in self.arms]
+            if covariates(table.columns, measure):
+                samples = self._samples(with_cuped(blocks[measure]))
+            rows = self._compare(measure, samples, key)
+            figures["comparisons"] += rows
+            if len(self.arms) > 2 and not key:
+                test = omnibus(samples, {row["test"] for row in rows}, self.clock)
+                figures["omnibus"].append({"metric": measure.name} | test)
+        return figures
+
+    def changes(self, table: pl.DataFrame, measure: Measure, key: dict[str, str]) -> list[Row]:
+        """Only the comparisons, of one metric."""
+        blocks: Blocks = partial(self._blocks, _views(table), measure)
+        blocks = with_cuped(blocks) if covariates(table.columns, measure) else blocks
+        return self._compare(measure, self._samples(blocks), key)
+
+    def _codes(self) -> dict[str, int]:
+        """The numbers that stand for the arms in `_views`."""
+        codes = pl.Series(self.arms, dtype=pl.Categorical).to_physical()
+        return dict(zip(self.arms, codes, strict=True))
+
+    def _samples(self, blocks: Blocks) -> list[Sample]:
+        return in_parallel(partial(Sample, blocks), self._codes().values())
+
+    def _blocks(self, views: Sequence[Mapping[str, Array]], measure: Measure) -> Iterator[Block]:
+        earlier = covariates(views[0], measure)
+        for view in views:
+            sums = {term: view[f"sum:{measure.name}:{term}"] for term in measure.terms}
+            if measure.is_return:
+                sums["treated"] = view["variant"] != self._codes()[self.arms[0]]
+            if self.period:
+                sums["days"] = self.period.whole_until - view["entered"]
+            yield Block(view["variant"], measure.values(sums), [view[name] for name in earlier])
+
+    def _compare(self, measure: Measure, samples: list[Sample], key: dict[str, str]) -> list[Row]:
+        no_lift = dict.fromkeys(["lift", "lift_low", "lift_high"] if measure.is_return else [])
+        return [
+            {"variant": arm, "control": self.arms[0], "metric": measure.name, "slice": key}
+            | contrast(sample, samples[0], self.test, self.clock)
+            | no_lift
+            for arm, sample in zip(self.arms[1:], samples[1:], strict=True)
+        ]
+
+    def _level(self, sample: Sample) -> Row:
+        level = single_look_level(1 - CONFIDENCE, self.clock) if self.clock else 1 - CONFIDENCE
+        reason = sample.fault or (None if sample.level.error else "every unit has the same value")
+        low, high = (None, None) if reason else sample.level.interval(1 - level)
+        median, mode = sample.median_and_mode()
+        figures = {"value": sample.level.value, "low": low, "high": high, "n": len(sample)}
+        return figures | {"median": median, "mode": mode, "reason": reason}
+
+
+def _views(table: pl.DataFrame) -> list[dict[str, Array]]:
+    """The arms' codes and the numbers in blocks, cut wherever a column's memory has a seam."""
     columns = [table["variant"].to_physical(), *(c for c in table if c.dtype.is_numeric())]
     seams = {end for column in columns for end in accumulate(column.chunk_lengths())}
-    cuts = sorted(seams.union(range(0, len(table), _STRETCH)))
-    return [{c.name: c[start:stop].to_numpy() for c in columns} for start, stop in pairwise(cuts)]
-
-
-def few_values(cells: pl.Series) -> tuple[pl.Series, list[pl.Series]] | None:
-    """A long column's values and where each stands, if it has very few. Quicker than hashing."""
-    if len(cells) <= LONG or len(distinct := cells[:LONG].unique().drop_nulls()) > _FEW:
-        return None
-    marks = [cells == value for value in distinct]
-    return (distinct, marks) if sum(mark.sum() for mark in marks) == len(cells) else None
+    cuts = sorted(seams.union(range(0, len(table), _BLOCK)))
+    return [
+        {column.name: column[start:stop].to_numpy() for column in columns}
+        for start, stop in list(pairwise(cuts)) or [(0, 0)]
+    ]

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from recproof.data.calendar import DAY, midnight_following
 from recproof.display import counted, percent
-from recproof.experiments.units import Period
+from recproof.experiments.period import Period
 from recproof.finding import Finding
 
 ALARM = 0.001

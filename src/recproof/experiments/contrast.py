@@ -2,34 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 from scipy.special import fdtrc, stdtrit
 
-from recproof.arrays import Floats
-from recproof.experiments.permutation import Permuted, gaps
-from recproof.experiments.samples import Sample, Stretch
+from recproof.experiments.permutation import Permuted
+from recproof.experiments.samples import Sample
 from recproof.statistics.clustered import CONFIDENCE, Estimate
 from recproof.statistics.sequential import always_valid, single_look_level
+from recproof.threads import in_parallel
 
 Row = dict[str, Any]
 SMALL_ARM = 30
 # At this skewness of the difference, one tail of Welch's test holds 3.3% in place of 2.5%.
 MOST_SKEW = 0.1
 _FIGURES = ("difference", "low", "high", "error", "p_value", "lift", "lift_low", "lift_high")
-
-
-def with_cuped(units: Stretch, covariates: Floats) -> Stretch:
-    """Take out what covariates predict (Deng et al., 2013), by one slope for all the arms."""
-    tops, bottoms = _as_ratio(units.values)
-    if not bottoms.sum():
-        return units
-    known = ~np.isnan(covariates)
-    means = np.nansum(covariates, axis=0) / np.maximum(known.sum(axis=0), 1)
-    centred = np.where(known, covariates - means, 0)
-    slopes = np.linalg.lstsq(centred, gaps(tops, bottoms))[0]
-    return Stretch(units.arms, [tops - centred @ slopes, *units.values[1:]])
 
 
 def contrast(variant: Sample, control: Sample, test: str, clock: float | None) -> Row:
@@ -46,7 +35,8 @@ def contrast(variant: Sample, control: Sample, test: str, clock: float | None) -
     if test == "auto":
         test = "permutation" if _needs_resampling(variant, control) else "welch"
     if test == "permutation":
-        permuted = Permuted.of(*_pooled(variant, control), len(variant))
+        tops, bottoms = np.concatenate([variant.pairs(), control.pairs()], axis=1)
+        permuted = Permuted.of(tops, bottoms, len(variant))
         p_value = permuted.p_value(difference.value / difference.error)
         least, most = permuted.limits(level)
     else:
@@ -55,7 +45,7 @@ def contrast(variant: Sample, control: Sample, test: str, clock: float | None) -
     if test == "mann-whitney":
         from scipy.stats import mannwhitneyu
 
-        wins, p_value = map(float, mannwhitneyu(variant.each, control.each))
+        wins, p_value = map(float, mannwhitneyu(variant.each(), control.each()))
         row["superiority"] = wins / variant.informative / control.informative
     return row | {
         "low": difference.value - most * difference.error,
@@ -88,9 +78,9 @@ def omnibus(samples: Sequence[Sample], tests: set[str], clock: float | None) -> 
         from scipy.stats import kruskal
 
         row["test"] = "kruskal-wallis"
-        statistic, p_value = map(float, kruskal(*(one.each for one in samples)))
+        statistic, p_value = map(float, kruskal(*(one.each() for one in samples)))
     else:
-        values, errors, freedom = np.array([list(vars(one.level).values()) for one in samples]).T
+        values, errors, freedom = np.array([astuple(one.level) for one in samples]).T
         weights, arms = errors**-2, len(samples)
         between = weights @ (values - np.average(values, weights=weights)) ** 2 / (arms - 1)
         doubt = ((1 - weights / weights.sum()) ** 2 / freedom).sum() / (arms**2 - 1)
@@ -107,17 +97,9 @@ def _needs_resampling(variant: Sample, control: Sample) -> bool:
     imbalance = abs(len(variant) - len(control)) / math.sqrt(len(variant) * len(control) * count)
     if imbalance * math.sqrt(count) <= MOST_SKEW:  # no values have a skewness above that root
         return False
-    apart = gaps(*_pooled(variant, control))
-    squares = apart * apart
-    return bool(imbalance * abs((squares * apart).mean()) > MOST_SKEW * squares.mean() ** 1.5)
-
-
-def _pooled(variant: Sample, control: Sample) -> tuple[Floats, Floats]:
-    return _as_ratio([*map(np.concatenate, zip(variant.values, control.values, strict=True))])
-
-
-def _as_ratio(values: Sequence[Floats]) -> tuple[Floats, Floats]:
-    return values[0], values[1] if len(values) == 2 else np.ones(len(values[0]))
+    level = np.divide(*variant.totals + control.totals)
+    squares, cubes = sum(in_parallel(lambda one: one.powers(level), (variant, control))) / count
+    return bool(imbalance * abs(cubes) > MOST_SKEW * squares**1.5)
 
 
 def _fieller(ours: Estimate, theirs: Estimate, t: float) -> float | None:

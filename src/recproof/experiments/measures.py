@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -12,14 +12,17 @@ from recproof.data.relevance import purchase_types
 from recproof.display import counted
 from recproof.errors import InputError, unknown
 from recproof.experiments.design import Design
-
-READY = (
-    *("ctr", "conversion", "purchases", "revenue", "engagement", "time_spent", "diversity"),
-    *("retention@N", "clv", "clv@N", "roi"),
+from recproof.experiments.specs import (
+    MONEY,
+    READY,
+    column_in,
+    is_averaged,
+    is_ready,
+    is_unwelcome,
+    parse,
 )
-_AT = re.compile(r"(retention|clv)@([1-9]\d{0,4})")
-_MEAN = re.compile(r"mean\((.+)\)")
-_UNWELCOME = re.compile(r"(?i)bounce|churn|latency|error|crash|refund|cancel|complain|unsubscri")
+from recproof.experiments.survey import Survey
+
 _KINDS = {
     "impression": r"impressions?|shown?|served|exposures?",
     "click": r"click(s|ed)?",
@@ -40,6 +43,7 @@ class Measure:
         values: From those sums, `days` observed and `treated`, to each unit's value, and a
             denominator for a ratio. NaN leaves a unit out.
         ordered: Whether the terms need the rows in order of time.
+        is_return: Whether the difference is a return on a cost, and so has no lift.
     """
 
     definition: str
@@ -51,59 +55,16 @@ class Measure:
     is_return: bool = False
 
 
-@dataclass(frozen=True)
-class Vocabulary:
-    """What a table offers to metrics.
-
-    Attributes:
-        numbers: The columns that metrics name, each with its number of blanks. In the typed
-            rows, `spend` is called `number:spend`.
-        roles: Which of unit, time, event, item and value it has.
-        types: Its event types.
-        unpriced: How many purchases have no value.
-    """
-
-    numbers: dict[str, int]
-    roles: frozenset[str]
-    types: list[str] = field(default_factory=list)
-    unpriced: int = 0
-
-    def of_kind(self, kind: str) -> list[str]:
-        """The event types that plainly mean a purchase, an impression, a click or an assignment."""
-        if kind == "purchase":
-            return purchase_types(self.types)
-        found = [name for name in self.types if re.fullmatch(_KINDS[kind], name)]
-        if not found and kind == "impression" and self.of_kind("click"):
-            return self.of_kind("view")
-        return found
-
-
-def parse(spec: str, columns: Sequence[str]) -> tuple[str, list[str]]:
-    """The name in `[name=]what[/what]`, and its one or two parts."""
-    name, _, formula = ("", "", spec) if spec in columns else spec.rpartition("=")
-    parts = [formula] if formula in columns else [part.strip() for part in formula.split("/")]
-    if len(parts) > 2 or not all(parts):
-        raise InputError(f"Can't read the metric '{spec}'. Write spend, or ctr=clicks/views.")
-    return name.strip() or formula.strip(), parts
-
-
-def column_in(part: str) -> str:
-    """The column that `spend` or `mean(spend)` may name."""
-    return match[1].strip() if (match := _MEAN.fullmatch(part)) else part
-
-
-def choose(
-    specs: Sequence[str], columns: Sequence[str], has: Vocabulary, design: Design
-) -> list[Measure]:
+def choose(specs: Sequence[str], has: Survey, design: Design) -> list[Measure]:
     """The metrics asked for, or else those that the event types suggest."""
     measures = {}
-    for name, parts in (parse(spec, columns) for spec in specs or _usual(has, columns)):
+    for name, parts in (parse(spec, has.origin.columns) for spec in specs or _usual(has)):
         if name in measures:
             raise InputError(f"Two metrics are called '{name}'. Name one, as in other={name}.")
-        measures[name] = _measure(parts, columns, has, design)
+        measures[name] = _measure(parts, has, design)
     lower = design.lower_is_better
     if lower is None:
-        lower = tuple(filter(_UNWELCOME.match, measures))
+        lower = tuple(filter(is_unwelcome, measures))
     for name in set(lower) - {*measures, "", "none"}:
         raise unknown("metric in --lower-is-better:", name, measures)
     return [
@@ -111,47 +72,61 @@ def choose(
     ]
 
 
-def _usual(has: Vocabulary, columns: Sequence[str]) -> list[str]:
-    bought = bool(has.of_kind("purchase"))
+def _of_kind(kind: str, types: Sequence[str]) -> list[str]:
+    """The event types that plainly mean a purchase, an impression, a click or an assignment."""
+    if kind == "purchase":
+        return purchase_types(types)
+    found = [name for name in types if re.fullmatch(_KINDS[kind], name)]
+    if not found and kind == "impression" and _of_kind("click", types):
+        return _of_kind("view", types)
+    return found
+
+
+def _usual(has: Survey) -> list[str]:
+    bought = bool(_of_kind("purchase", has.types))
     offered = {
         "conversion": bought,
-        "ctr": has.of_kind("click") and has.of_kind("impression"),
-        "revenue": bought and "value" in has.roles,
+        "ctr": _of_kind("click", has.types) and _of_kind("impression", has.types),
+        "revenue": bought and "value" in has.typed,
     }
     if not any(offered.values()):
         raise InputError(
             "Say what to measure with --metric: a column, an event type or a ratio of two.\n"
-            f"  There are: {', '.join([*has.types[:20], *columns[:40]])}"
+            f"  There are: {', '.join([*has.types[:20], *has.origin.columns[:40]])}"
         )
     return [name for name, possible in offered.items() if possible]
 
 
-def _measure(parts: list[str], columns: Sequence[str], has: Vocabulary, design: Design) -> Measure:
-    first = parts[0]
-    if len(parts) == 1 and first not in has.numbers:
-        if column_in(first) in has.numbers:
-            return _own_mean(column_in(first))
-        if _AT.fullmatch(first) or (first in READY and "@" not in first):
-            return _ready(first, has, design)
-    terms, words = {}, []
-    for term, part in zip(("top", "bottom"), parts, strict=False):
-        if part in has.numbers:
-            terms[term], words = pl.col(f"number:{part}"), [*words, f"the sum of {part}"]
-        elif part.lower() in has.types:
-            terms[term], words = pl.col("event") == part.lower(), [*words, f"{part} events"]
-        else:
-            ready = READY if len(parts) == 1 else ()
-            raise unknown("metric", column_in(part), [*columns, *has.types[:20], *ready])
-    plain = _ratio(" over ".join(words), **terms) if len(parts) == 2 else None
-    plain = plain or Measure(f"{words[0]} per unit", terms)
-    blank = [pl.col(f"number:{part}").is_null() for part in parts if has.numbers.get(part)]
-    if blank and "event" in has.roles:  # there, a column is blank for events that don't have it
+def _measure(parts: list[str], has: Survey, design: Design) -> Measure:
+    names, alone = [column_in(part) for part in parts], len(parts) == 1
+    if alone and has.has_number(names[0]) and is_averaged(parts[0]):
+        return _own_mean(names[0])
+    if alone and not has.has_number(names[0]) and is_ready(parts[0]):
+        return _ready(parts[0], has, design)
+    if not alone and any(part.startswith("mean(") for part in parts):
+        raise InputError(f"Can't read the metric '{'/'.join(parts)}'. A ratio is of two sums.")
+    terms, words = zip(*(_summed(name, has, READY * alone) for name in names), strict=True)
+    if alone:
+        plain = Measure(f"{words[0]} per unit", {"top": terms[0]})
+    else:
+        plain = _ratio(" over ".join(words), *terms)
+    gappy = [f"number:{name}" for name in names if has.blanks[f"number:{name}"]]
+    if not gappy:
+        return plain
+    if "event" in has.typed:  # there, a column is blank for events that don't have it
         return replace(plain, definition=f"{plain.definition}, with blanks as 0")
-    if blank:
-        cells = counted(sum(has.numbers.get(part, 0) for part in parts), "blank cell")
-        plain = replace(plain, definition=f"{plain.definition}, without the rows of {cells}")
-        return _without_blanks(plain, pl.any_horizontal(blank))
-    return plain
+    cells = counted(sum(has.blanks[name] for name in gappy), "blank cell")
+    plain = replace(plain, definition=f"{plain.definition}, without the rows of {cells}")
+    return _without_blanks(plain, pl.any_horizontal(pl.col(name).is_null() for name in gappy))
+
+
+def _summed(name: str, has: Survey, others: Sequence[str]) -> tuple[pl.Expr, str]:
+    """What a row adds for a column or an event type, and that in words."""
+    if has.has_number(name):
+        return pl.col(f"number:{name}"), f"the sum of {name}"
+    if name.lower() in has.types:
+        return pl.col("event") == name.lower(), f"{name} events"
+    raise unknown("metric", name, [*has.origin.columns, *has.types[:20], *others])
 
 
 def _ratio(definition: str, top: pl.Expr, bottom: pl.Expr) -> Measure:
@@ -179,48 +154,55 @@ def _own_mean(name: str) -> Measure:
     )
 
 
-def _ready(name: str, has: Vocabulary, design: Design) -> Measure:
+def _ready(name: str, has: Survey, design: Design) -> Measure:
     def need(role: str) -> pl.Expr:
-        if role not in has.roles:
-            raise InputError(f"The metric {name} needs a column for the {role}: give --{role}.")
+        if role not in has.typed:
+            raise InputError(
+                f"The metric {name} needs a column for the {role}: give --{role}.\n"
+                "Or measure the table's own columns, as in --metric ctr=clicks/views."
+            )
         return pl.col(role)
 
     def events(kind: str) -> pl.Expr:
         need("unit")
         column = need("event")
-        if not has.of_kind(kind):
+        if not (types := _of_kind(kind, has.types)):
             raise InputError(
                 f"The metric {name} needs {kind} events, and no type is plainly that.\n"
                 f"  There are: {', '.join(has.types[:20])}\n"
                 "Name the types themselves, as in --metric ctr=tap/display."
             )
-        return column.is_in(has.of_kind(kind))
+        return column.is_in(types)
 
     kind, _, at = name.partition("@")
-    if kind in ("revenue", "clv", "roi"):
-        spent = need("value")
-        spent = pl.when(events("purchase")).then(spent) if "event" in has.roles else spent
+    kept = ~pl.col("returned") if has.returns else pl.lit(True)
+    note = f"; {counted(has.returns, 'return')} left out" * bool(has.returns)
+    if kind in MONEY:
+        spent = pl.when(events("purchase") & kept if "event" in has.typed else kept)
         if at:
             need("time")
-        money = _money(kind, int(at or 0), spent, design)
-        note = f"; {counted(has.unpriced, 'blank value')} counted as 0" if has.unpriced else ""
+        money = _money(kind, int(at or 0), spent.then(need("value")), design)
+        if unpriced := has.blanks["value"]:
+            note += f"; {counted(unpriced, 'blank value')} counted as 0"
         return replace(money, definition=money.definition + note)
     need("unit")
     if kind == "ctr":
         return _ratio("clicks over impressions", events("click"), events("impression"))
     if kind == "purchases":
-        return Measure("purchase events per unit", {"top": events("purchase")})
+        return Measure(f"purchase events per unit{note}", {"top": events("purchase") & kept})
     if kind == "conversion":
-        return Measure("the share of units that bought", {"top": events("purchase")}, _any)
+        return Measure(
+            f"the share of units that bought{note}", {"top": events("purchase") & kept}, _any
+        )
     if kind == "engagement":
-        passive = [*has.of_kind("impression"), *has.of_kind("assignment")]
+        passive = [*_of_kind("impression", has.types), *_of_kind("assignment", has.types)]
         acted = ~need("event").is_in(passive)
         return Measure("events per unit, other than impressions", {"top": acted})
     if kind == "diversity":
         shown = events("impression") & need("item").is_not_null()
         fresh = shown & pl.struct("unit", "item", shown).is_first_distinct()
         definition = "the share of impressions that showed a unit an item for the first time"
-        return replace(_ratio(definition, fresh, shown), ordered="time" in has.roles)
+        return replace(_ratio(definition, fresh, shown), ordered="time" in has.typed)
     time = need("time")
     if kind == "time_spent":
         gap = time.diff().dt.total_microseconds() / 60e6

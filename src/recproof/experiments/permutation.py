@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import polars as pl
 
 from recproof.arrays import Array, Floats
 from recproof.data.ids import scramble
@@ -31,9 +32,10 @@ class Permuted:
     def of(cls, tops: Floats, bottoms: Floats, first: int) -> Self:
         """The first `first` units against the others."""
         count, fewer = len(tops), min(first, len(tops) - first)
-        tops = gaps(tops, bottoms)
+        tops = tops - bottoms * (tops.sum() / bottoms.sum())
         # Sorting also keeps the order of the rows out of the result.
-        order = np.lexsort((bottoms, tops, -np.abs(tops)))
+        keys = pl.DataFrame({"size": -np.abs(tops), "top": tops, "bottom": bottoms})
+        order = keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()
         tops, bottoms = tops[order], bottoms[order]
         terms = np.stack([tops, bottoms, tops * tops, tops * bottoms, bottoms * bottoms], axis=1)
         drawn = _random_sums(terms, fewer)
@@ -59,11 +61,6 @@ class Permuted:
         rank = max(0, math.ceil(level * (len(self.draws) + 1) / 2 - _TIE) - 2)
         low, high = (float(self.draws[place]) * (1 + _TIE) for place in (rank, -1 - rank))
         return low, high
-
-
-def gaps(tops: Floats, bottoms: Floats) -> Floats:
-    """How far each unit is from what the overall ratio would give it."""
-    return np.asarray(tops - bottoms * (tops.sum() / bottoms.sum()))
 
 
 def _random_sums(terms: Floats, size: int) -> Floats:

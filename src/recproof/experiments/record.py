@@ -8,8 +8,10 @@ from typing import Any, Self
 
 import polars as pl
 
+from recproof.data.reading.urls import shown_path
 from recproof.display import MISSING, Summary, counted, number, tally
 from recproof.finding import Finding
+from recproof.settings import Settings
 from recproof.store.saved import Record, Saved, Tables
 
 
@@ -69,6 +71,20 @@ class Recorded(Saved):
     def _frame(self, part: str, by: str | None = None) -> pl.DataFrame:
         rows = [row for row in self.to_dict()[part] if next(iter(row["slice"]), None) == by]
         return pl.DataFrame([row.pop("slice") | row for row in rows], infer_schema_length=None)
+
+
+def as_flags(*settings: Settings) -> dict[str, Any]:
+    """The settings that were given, as they would be typed. A table in memory is left out."""
+
+    def typed(name: str, value: Any) -> Any:
+        if name == "assignments":
+            return shown_path(value)
+        if isinstance(value, dict):
+            return ",".join(f"{arm}={share:.6g}" for arm, share in value.items())
+        return ",".join(value) if isinstance(value, tuple) else value
+
+    given = ((name, v) for one in settings for name, v in one if name in one.model_fields_set)
+    return {name: typed(name, value) for name, value in given}
 
 
 def rows_used(source: Mapping[str, Any], when: str = "") -> str:

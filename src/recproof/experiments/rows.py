@@ -2,23 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import polars as pl
 
 from recproof.data.codes import encode
-from recproof.data.ids import as_text, encode_ids, id_keys
+from recproof.data.ids import as_text
 from recproof.data.reading.names import USUAL_NAMES
-from recproof.data.reading.roles import find_roles
-from recproof.data.reading.sources import Source, batches, load
+from recproof.data.reading.roles import column_called, find_roles
+from recproof.data.reading.sources import Source
 from recproof.data.reading.values import as_numbers, as_times
-from recproof.data.relevance import purchase_types
 from recproof.errors import InputError, unknown
-from recproof.experiments.arms import few_values
 from recproof.experiments.design import Columns
-from recproof.experiments.measures import Vocabulary, column_in, parse
+from recproof.experiments.period import LAST_DAY_NUMBER
+from recproof.experiments.specs import MONEY, column_in, parse
+from recproof.threads import in_blocks
 
 _NAMES = {
     "unit": f"unit unitid {USUAL_NAMES['user']} deviceid cookieid",
@@ -27,132 +26,171 @@ _NAMES = {
     "testgroup abgroup experimentgroup",
     "value": "value revenue amount spend",
 }
-_LAST_DAY_NUMBER = 3650
+_GLANCE, _FEW = 10_000, 6
+_BLOCK = 1 << 18
+_MOST_AT_ONCE, _BUCKET = 16_000_000, 3_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class Typed:
-    """An experiment's rows.
+@dataclass(frozen=True)
+class Origin:
+    """Where rows came from.
 
     Attributes:
-        rows: `variant`, and where they exist `unit` and `item` as 64-bit keys, `time`, `event`,
-            `value`, `number:COLUMN` and `slice:COLUMN`. `listed` marks the rows of the
-            assignment table, which come first.
-        columns: All the source's columns.
-        roles: The source's column for each role.
+        columns: All the table's columns.
+        roles: Its column for each role.
+        set_aside: The lines that were no part of the table, by reason.
     """
 
-    rows: pl.DataFrame
-    source: str
+    name: str
     columns: list[str]
     roles: dict[str, str]
     set_aside: Counter[str]
 
-    @property
-    def events(self) -> pl.DataFrame:
-        """The rows without the assignments."""
-        return self.rows[int(self.rows["listed"].sum()) :]
 
-    @property
-    def vocabulary(self) -> Vocabulary:
-        events = self.events
-        numbers = {
-            name.removeprefix("number:"): events[name].null_count()
-            for name in events.columns
-            if name.startswith("number:")
-        }
-        types = events["event"].unique().drop_nulls() if "event" in events.columns else []
-        unpriced = 0
-        if "value" in events.columns:
-            bought = events["event"].is_in(purchase_types(types)) if len(types) else True
-            unpriced = int((events["value"].is_null() & bought).sum())
-        return Vocabulary(numbers, frozenset(events.columns), sorted(types), unpriced)
+@dataclass(frozen=True, eq=False)
+class Typed:
+    """All the rows of some units.
 
+    Attributes:
+        rows: `variant`, and where they exist `unit` and `item` as 64-bit keys, `time`, `event`,
+            `value`, `returned`, `number:COLUMN`, `cuped:COLUMN` and `slice:COLUMN`. `listed`
+            marks the rows of the assignment table, which come first.
+    """
 
-def read_rows(
-    data: Any, chosen: Columns, metrics: Sequence[str], by: Sequence[str], cuped: Sequence[str]
-) -> Typed:
-    """Read a slice at a time, and keep only the columns that are needed."""
-    extras = {f"slice:{name}": name for name in by} | {f"number:{name}": name for name in cuped}
-    parts, roles = [], {}
-    if chosen.assignments is not None:
-        listing = load(chosen.assignments, "the assignments", chosen.beside())
-        own = {role: getattr(chosen, role) for role in ("unit", "variant", "time")}
-        own = {role: name if name in listing.table.columns else None for role, name in own.items()}
-        found = find_roles(listing, own, ["unit", "variant"], _NAMES)
-        found |= {key: extras.pop(key) for key in list(extras) if extras[key] in listing.table}
-        parts.append(_typed(listing, found, chosen).with_columns(listed=True))
-    set_aside: Counter[str] = Counter()
-    for source in batches(data, "the table", chosen):
-        if not roles:
-            named = [column_in(p) for spec in metrics for p in parse(spec, source.table.columns)[1]]
-            roles = _roles(source, chosen, named)
-            for name in set(extras.values()) - set(source.table.columns):
-                raise unknown(f"column in {source.name}:", name, source.table.columns)
-            extras |= {f"number:{name}": name for name in named if name in source.table}
-        parts.append(_typed(source, roles | extras, chosen).with_columns(listed=False))
-        set_aside.update(source.set_aside)
-    rows = pl.concat(parts, how="diagonal_relaxed")
-    if "time" not in roles:
-        rows = rows.drop("time", strict=False)
-    return Typed(rows, source.name, source.table.columns, roles, set_aside)
+    rows: pl.DataFrame
+    origin: Origin
+
+    def buckets(self) -> Iterator["Typed"]:
+        """A long table, some units at a time, so that rolling it up takes little more memory."""
+        if len(self.rows) <= _MOST_AT_ONCE or "unit" not in self.rows.columns:
+            yield self
+            return
+        count = min(255, len(self.rows) // _BUCKET)
+        bucket = (pl.col("unit").hash() % count).cast(pl.UInt8)
+        places = self.rows.lazy().select(bucket).collect(engine="streaming").to_series()
+        for place in range(count):
+            yield replace(self, rows=self.rows.filter(places == place).rechunk())
 
 
-def _roles(source: Source, chosen: Columns, named: Sequence[str]) -> dict[str, str]:
-    """A role is looked for only where it is needed, so that no needless doubt stops a run."""
-    others = replace(source, table=source.table.drop(named, strict=False))
-    if chosen.assignments is None:
-        wanted = {"unit": chosen.unit, "variant": chosen.variant}
-        roles = find_roles(source, wanted, ["variant"], _NAMES)
-    else:
-        roles = find_roles(source, {"unit": chosen.unit}, ["unit"], _NAMES)
-    roles |= find_roles(others, {"time": chosen.time, "event": chosen.event}, names=_NAMES)
-    ready = {name.partition("@")[0] for name in named if name not in source.table}
-    if "diversity" in ready:
-        roles |= find_roles(source, {"item": chosen.item})
-    if not named or ready & {"revenue", "clv", "roi"}:
-        money = find_roles(source, {"value": chosen.value}, names=_NAMES)
-        roles |= money or find_roles(
-            source, {"price": None, "quantity": None}, flagless=["price", "quantity"]
-        )
-    return roles
+@dataclass(frozen=True)
+class Reader:
+    """Reads only the columns that the metrics, the slices and CUPED need."""
 
+    chosen: Columns
+    metrics: Sequence[str]
+    by: Sequence[str]
+    cuped: Sequence[str]
 
-def _typed(source: Source, roles: Mapping[str, str], chosen: Columns) -> pl.DataFrame:
-    typed = {}
-    for role, name in roles.items():
-        cells = source.table[name]
-        if role == "unit" and cells.dtype.is_integer() and _ids_can_stand(chosen):
-            typed[role] = cells
-        elif role in ("unit", "item"):
-            codes, ids = encode_ids(cells, source.name, chosen.missing)
-            typed[role] = pl.Series(id_keys(ids)).gather(pl.Series(codes).replace(-1, None))
-        elif role == "time":
-            typed[role] = _times(cells, source, chosen.timezone)
-        elif role in ("variant", "event") or role.startswith("slice:"):
-            typed[role] = _labels(cells, role, source, chosen)
+    def read(self, batches: Iterable[Source], listing: Source | None) -> Typed:
+        """`listing` is the assignment table."""
+        parts: list[pl.DataFrame] = []
+        set_aside: Counter[str] = Counter()
+        for source in batches:
+            if not parts:
+                needed, listed = self.needs(source, listing)
+                if listing is not None:
+                    parts.append(self._typed(listing, listed, True).with_columns(listed=True))
+            parts.append(self._typed(source, needed, bool(listed)).with_columns(listed=False))
+            set_aside.update(source.set_aside)
+        roles = {role: column for role, column in needed.items() if ":" not in role}
+        origin = Origin(source.name, source.table.columns, roles, set_aside)
+        return Typed(pl.concat(parts, how="diagonal_relaxed"), origin)
+
+    def needs(
+        self, source: Source, listing: Source | None
+    ) -> tuple[dict[str, str], dict[str, str]]:
+        """The column behind each typed one: in the table, and in the assignments."""
+        columns = source.table.columns
+        parts = [column_in(part) for spec in self.metrics for part in parse(spec, columns)[1]]
+        numbers = {f"number:{name}": c for name in parts if (c := column_called(name, columns))}
+        ready = {name.partition("@")[0] for name in parts if f"number:{name}" not in numbers}
+        needed = self._roles(source, numbers.values(), ready, listing is not None) | numbers
+        listed: dict[str, str] = {}
+        if listing is not None:
+            roles = ["unit", "variant", *["time"] * ("time" in needed)]
+            given = {role: getattr(self.chosen, role) for role in roles}
+            own = {role: column_called(name, listing.table.columns) for role, name in given.items()}
+            listed = find_roles(listing, own, ["unit", "variant"], _NAMES)
+        for kind, names in (("slice", self.by), ("cuped", self.cuped)):
+            for name in names:
+                if listing is not None and (found := column_called(name, listing.table.columns)):
+                    listed[f"{kind}:{name}"] = found
+                elif found := column_called(name, columns):
+                    needed[f"{kind}:{name}"] = found
+                else:
+                    raise unknown(f"column in {source.name}:", name, columns)
+        return needed, listed
+
+    def _roles(
+        self, source: Source, measured: Iterable[str], ready: set[str], assigned: bool
+    ) -> dict[str, str]:
+        """A role is looked for only where it is needed, so that no needless doubt stops a run."""
+
+        def find(table: Source, *roles: str, required: Sequence[str] = ()) -> dict[str, str]:
+            given = {role: getattr(self.chosen, role, None) for role in roles}
+            return find_roles(table, given, required, _NAMES, flagless=["price", "quantity"])
+
+        if assigned:
+            found = find(source, "unit", required=["unit"])
         else:
-            typed[role] = finite_numbers(cells, source)
-    if "price" in typed:
-        typed["value"] = typed.pop("price") * typed.pop("quantity", pl.Series([1])).fill_null(1)
-    return pl.DataFrame(typed)
+            found = find(source, "unit", "variant", required=["variant"])
+        found |= find(replace(source, table=source.table.drop(set(measured))), "time", "event")
+        if "diversity" in ready:
+            found |= find(source, "item")
+        if not self.metrics or ready & {*MONEY}:
+            found |= find(source, "value") or find(source, "price")
+        if not self.metrics or ready & {*MONEY, "conversion", "purchases"}:
+            found |= find(source, "quantity")
+        return found
+
+    def _typed(self, source: Source, roles: Mapping[str, str], assigned: bool) -> pl.DataFrame:
+        missing, typed = self.chosen.missing, {}
+        # Integer ids need not become text, unless they are to be matched with text.
+        integers_stand = not assigned and "missing" not in self.chosen.model_fields_set
+        for role, name in roles.items():
+            cells = source.table[name]
+            if role in ("unit", "item") and integers_stand and cells.dtype.is_integer():
+                typed[role] = cells.cast(pl.Int64, wrap_numerical=True)
+            elif role in ("unit", "item"):
+                typed[role] = _keys(cells, source, missing)
+            elif role == "time":
+                typed[role] = _times(cells, source, self.chosen.timezone)
+            elif role in ("variant", "event") or role.startswith("slice:"):
+                typed[role] = _labels(cells, source, missing * (role == "variant"), role == "event")
+            else:
+                typed[role] = finite_numbers(cells, source)
+        quantity = typed.pop("quantity", None)
+        if "price" in typed:
+            typed["value"] = typed.pop("price") * (1 if quantity is None else quantity.fill_null(1))
+        if quantity is not None:
+            typed["returned"] = quantity.fill_null(1) <= 0
+        return pl.DataFrame(typed)
 
 
-def _ids_can_stand(chosen: Columns) -> bool:
-    """Integer ids need not become text, unless they are to be matched with text."""
-    return chosen.assignments is None and "missing" not in chosen.model_fields_set
+def _keys(ids: pl.Series, source: Source, missing: Sequence[str]) -> pl.Series:
+    def hashed(start: int, stop: int) -> pl.Series:
+        text = as_text(ids[start:stop], source.name, missing)
+        keys = text.hash().reinterpret(signed=True)
+        return keys.set(text.is_null(), None) if text.has_nulls() else keys
+
+    return pl.concat(in_blocks(hashed, max(len(ids), 1), _BLOCK))
 
 
-def _labels(cells: pl.Series, role: str, source: Source, chosen: Columns) -> pl.Series:
+def _labels(cells: pl.Series, source: Source, missing: Sequence[str], lower: bool) -> pl.Series:
+    """For a long column with very few values, comparing with each is quicker than hashing."""
+
     def tidied(distinct: pl.Series) -> pl.Series:
-        labels = as_text(distinct, source.name, chosen.missing if role == "variant" else ())
-        return (labels.str.to_lowercase() if role == "event" else labels).cast(pl.Categorical)
+        labels = as_text(distinct, source.name, missing)
+        return (labels.str.to_lowercase() if lower else labels).cast(pl.Categorical)
 
-    if few := few_values(cells):
-        distinct, marks = few
-        named = zip(marks, tidied(distinct), strict=True)
-        options = (pl.when(mark).then(pl.lit(label, pl.Categorical)) for mark, label in named)
-        return pl.select(pl.coalesce(options)).to_series()
+    if len(cells) > _GLANCE and 0 < len(few := cells[:_GLANCE].drop_nulls().unique()) <= _FEW:
+        marks = [cells == value for value in few]
+        if sum(mark.sum() for mark in marks) == len(cells):
+            labels = [pl.lit(label, pl.Categorical) for label in tidied(few)]
+            chosen = labels[0]
+            for mark, label in zip(marks[1:], labels[1:], strict=True):
+                chosen = pl.when(mark).then(label).otherwise(chosen)
+            return cells.to_frame().with_columns(chosen.alias(cells.name)).to_series()
     codes, distinct = encode(cells)
     return tidied(distinct).gather(codes)
 
@@ -160,9 +198,9 @@ def _labels(cells: pl.Series, role: str, source: Source, chosen: Columns) -> pl.
 def _times(cells: pl.Series, source: Source, timezone: str | None) -> pl.Series:
     """Small whole numbers count days."""
     numbers = cells.head(1000).cast(pl.Float64, strict=False) if cells.dtype == pl.String else cells
-    if numbers.dtype.is_numeric() and (numbers.abs() <= _LAST_DAY_NUMBER).any():
+    if numbers.dtype.is_numeric() and (numbers.abs() <= LAST_DAY_NUMBER).any():
         days = as_numbers(cells, source)
-        if (days.abs() <= _LAST_DAY_NUMBER).all():
+        if (days.abs() <= LAST_DAY_NUMBER).all():
             return (days.cast(pl.Float64) * 86_400e6).cast(pl.Int64).cast(pl.Datetime("us"))
     return as_times(cells, source, timezone)
 

@@ -1,77 +1,68 @@
 """One metric's values in one arm, and their summary.
 
-A long table is never copied or split by arm, which would take longer than all the rest. It is
-summarised where it lies, in one pass.
+A long table is read where it lies, a block at a time. Splitting it by arm would take longer than
+all the rest.
 """
 
 import math
-from collections.abc import Sequence
-from functools import cached_property
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from recproof.arrays import Array, Floats
+from recproof.experiments.typical import Tally, typical_of_many
 from recproof.statistics.clustered import Estimate, Moments
 from recproof.threads import kernel
 
-LONG = 100_000
-_GLANCE = 4096
-_GUESSES = 4
 
+class Block(NamedTuple):
+    """Some units of any arm.
 
-class Stretch(NamedTuple):
-    """Some units of any arm: their arms' codes, and their values, then any denominators."""
+    Attributes:
+        arms: The code of each one's arm.
+        values: Each one's value, or NaN for none; then, for a ratio, its denominator.
+        covariates: What CUPED may adjust for.
+    """
 
     arms: Array
     values: Sequence[Array]
-
-    def of(self, arm: int) -> list[Array]:
-        members = (self.arms == arm) & ~np.isnan(self.values[0])
-        return [column[members] for column in self.values]
+    covariates: Sequence[Array] = ()
 
 
-class _Summary(NamedTuple):
-    moments: Moments
-    informative: int
-    typical: tuple[float, float] | None = None
+Blocks = Callable[[], Iterable[Block]]
 
 
 class Sample:
-    """The units of one arm that have a value."""
+    """The units of one arm that have a value. Only a `tallied` one has a median and a mode.
 
-    def __init__(self, stretches: Sequence[Stretch], arm: int) -> None:
-        self._stretches, self._arm = stretches, arm
-        arms, values = stretches[0]
-        glance = Stretch(arms[:_GLANCE], [column[:_GLANCE] for column in values]).of(arm)
-        if sum(len(stretch.arms) for stretch in stretches) > LONG and len(_each(glance)):
-            self._summary = _in_one_pass(stretches, arm, glance)
-        else:
-            self._summary = _Summary(Moments.of(self.values), len(self.each))
+    Attributes:
+        informative: How many have a value of their own: 0 clicks over 0 views is none.
+    """
+
+    def __init__(self, blocks: Blocks, arm: int, tallied: bool = False) -> None:
+        self._blocks, self._arm, self._tally = blocks, arm, Tally()
+        self._moments, self.informative = Moments(0, np.zeros(2), np.zeros((2, 2))), 0
+        for _, each, moments in self._scanned():
+            self._moments += moments
+            self.informative += len(each)
+            if tallied:
+                self._tally.add(each)
 
     def __len__(self) -> int:
-        return self._summary.moments.count
-
-    @cached_property
-    def values(self) -> list[Floats]:
-        parts = zip(*(stretch.of(self._arm) for stretch in self._stretches), strict=True)
-        return [np.concatenate(part, dtype=np.float64) for part in parts]
+        return self._moments.count
 
     @cached_property
     def level(self) -> Estimate:
-        if not len(self):
-            return Estimate(math.nan, math.nan, math.nan)
-        return self._summary.moments.estimate(lambda m: m[0] / m[1] if len(m) == 2 else m[0])
+        """The ratio of the means. A plain mean is a ratio whose denominators are 1."""
+        return self._moments.estimate(lambda means: means[0] / means[1])
 
     @property
-    def each(self) -> Floats:
-        """Each unit's own value or ratio."""
-        return _each(self.values)
-
-    @property
-    def informative(self) -> int:
-        """How many units have a value of their own: 0 clicks over 0 views is none."""
-        return self._summary.informative
+    def totals(self) -> Floats:
+        """The sums of the values and of the denominators."""
+        return self._moments.means * len(self)
 
     @property
     def fault(self) -> str | None:
@@ -82,95 +73,115 @@ class Sample:
             return "the denominator is 0"
         return "only one unit has a value" if self.informative < 2 else None
 
+    def pairs(self) -> Floats:
+        """Two rows: the values, and their denominators."""
+        return np.concatenate([pairs.copy() for pairs, _, _ in self._scanned()], axis=1)
+
+    def each(self) -> Floats:
+        """Every informative unit's own value or ratio."""
+        values, start = np.empty(self.informative), 0
+        for _, each, _ in self._scanned():
+            values[start : start + len(each)] = each
+            start += len(each)
+        return values
+
+    def powers(self, level: float) -> Floats:
+        """The sums of the squares and of the cubes of the units' gaps from a level."""
+        sums = np.zeros(2)
+        for block in self._blocks():
+            _add_powers(*_operands(block), self._arm, level, sums)
+        return sums
+
     def median_and_mode(self) -> tuple[float | None, float | None]:
         """The mode is the smallest of the commonest values, and None if no value repeats."""
-        if self._summary.typical or not self.informative:
-            return self._summary.typical or (None, None)
-        distinct, counts = np.unique(self.each, return_counts=True)
-        halves = (self.informative + 1) // 2, self.informative // 2 + 1
-        mode = float(distinct[counts.argmax()]) if counts.max() > 1 else None
-        return float(distinct[np.searchsorted(counts.cumsum(), halves)].mean()), mode
+        if not self.informative:
+            return None, None
+        return self._tally.typical() or typical_of_many(self.each())
+
+    def _scanned(self) -> Iterator[tuple[Floats, Floats, Moments]]:
+        """Each block's pairs, own values and moments. The arrays last until the next block."""
+        room = np.empty((3, 0))
+        for block in self._blocks():
+            room = room if room.shape[1] >= len(block.arms) else np.ones((3, len(block.arms)))
+            means, products = np.zeros(2), np.zeros((2, 2))
+            count, informative = _scan(*_operands(block), self._arm, room, means, products)
+            each = room[2 if len(block.values) == 2 else 0, :informative]
+            yield room[:2, :count], each, Moments(count, means, products)
 
 
-def _each(values: Sequence[Array]) -> Floats:
-    if len(values) == 1:
-        return values[0]
-    counted = values[1] != 0
-    return np.asarray(values[0][counted] / values[1][counted])
+def with_cuped(blocks: Blocks) -> Blocks:
+    """Take out what the covariates predict (Deng et al., 2013), by one slope for all the arms."""
+
+    def moments(block: Block) -> Moments:
+        known = np.flatnonzero(~np.isnan(block.values[0]))
+        columns = [*block.values, np.ones(len(block.arms))][:2] + list(block.covariates)
+        return Moments.of([column[known] for column in columns])
+
+    pooled = reduce(operator.add, map(moments, blocks()))
+    if not pooled.means[1]:
+        return blocks
+    linear = pooled.products[2:, :2] @ [1, -pooled.means[0] / pooled.means[1]]
+    slopes = np.linalg.lstsq(pooled.products[2:, 2:], linear)[0]
+
+    def adjusted() -> Iterator[Block]:
+        for arms, (tops, *bottoms), covariates in blocks():
+            terms = zip(covariates, pooled.means[2:], slopes, strict=True)
+            predicted = sum((cells - mean) * slope for cells, mean, slope in terms)
+            yield Block(arms, [tops - predicted, *bottoms])
+
+    return adjusted
 
 
-def _in_one_pass(stretches: Sequence[Stretch], arm: int, glance: list[Array]) -> _Summary:
-    """Most metrics pile up on a few values. A glance guesses the median and the mode, and
-    counting proves them. Sums are taken around values from the glance, to keep their digits."""
-    distinct, seen = np.unique(_each(glance), return_counts=True)
-    guesses = np.sort(distinct[np.argsort(-seen)[:_GUESSES]]).astype(np.float64)
-    median = float(np.quantile(_each(glance), 0.5, method="lower"))
-    centre = np.ones(2)
-    centre[: len(glance)] = [np.quantile(column, 0.5, method="lower") for column in glance]
-    sums, counts = np.zeros(8), np.zeros(len(guesses))
-    for arms, values in stretches:
-        tops, *bottoms = (_read_only(np.asarray(column, np.float64)) for column in values)
-        ratio = bottoms[0] if bottoms else tops[:0]
-        _scan(_read_only(arms), arm, tops, ratio, centre, median, guesses, sums, counts)
-    count, informative, below = sums[:3]
-    shift, size = sums[3:5] / count, len(glance)
-    products = sums[[[5, 6], [6, 7]]] - count * np.outer(shift, shift)
-    moments = Moments(int(count), (centre + shift)[:size], products[:size, :size])
-    proved = counts.max() > informative - counts.sum()
-    proved &= below < informative / 2 < below + counts[guesses == median].sum()
-    typical = (median, float(guesses[counts.argmax()])) if proved else None
-    return _Summary(moments, int(informative), typical)
-
-
-def _read_only(values: Array) -> Array:
-    """One compiled signature, wherever the values came from."""
-    view = values.view()
-    view.flags.writeable = False
-    return view
+def _operands(block: Block) -> list[Array]:
+    """Arms, values and denominators (empty for a mean), in one compiled signature."""
+    tops, *bottoms = (np.asarray(column, np.float64) for column in block.values)
+    views = [column.view() for column in (block.arms, tops, *(bottoms or [tops[:0]]))]
+    for view in views:
+        view.flags.writeable = False
+    return views
 
 
 @kernel
 def _scan(
-    arms: Array,
-    arm: int,
-    tops: Array,
-    bottoms: Array,
-    centre: Array,
-    median: float,
-    guesses: Array,
-    sums: Array,
-    counts: Array,
+    arms: Array, tops: Array, bottoms: Array, arm: int, room: Array, means: Array, products: Array
+) -> tuple[int, int]:
+    """Packs an arm's values, denominators and ratios into the rows of `room`, which starts as
+    ones, and sums their moments. Returns how many units, and informative ones, there were."""
+    ups, downs, ratios, count = room[0], room[1], room[2], np.uint64(0)
+    for row in range(len(arms)):
+        ups[count] = tops[row]
+        if len(bottoms):
+            downs[count] = bottoms[row]
+        count += np.uint64((arms[row] == arm) & (tops[row] == tops[row]))
+    top = bottom = top_squares = cross = bottom_squares = 0.0
+    for row in range(count):
+        top, bottom = top + ups[row], bottom + downs[row]
+    top, bottom = top / max(count, 1), bottom / max(count, 1)
+    for row in range(count):
+        up, down = ups[row] - top, downs[row] - bottom
+        top_squares += up * up
+        cross += up * down
+        bottom_squares += down * down
+    means[0], means[1], products[0, 0], products[1, 1] = top, bottom, top_squares, bottom_squares
+    products[0, 1] = products[1, 0] = cross
+    informative = count
+    if len(bottoms):
+        informative = np.uint64(0)
+        for row in range(count):
+            ratios[informative] = ups[row] / downs[row]
+            informative += np.uint64(downs[row] != 0)
+    return int(count), int(informative)
+
+
+@kernel
+def _add_powers(
+    arms: Array, tops: Array, bottoms: Array, arm: int, level: float, sums: Array
 ) -> None:
-    """Adds to the counts of units, informative ones and those below the median, the two centred
-    sums, their three products, and the count of each guess."""
-    own, is_ratio = np.empty(_GLANCE), len(bottoms) > 0
-    top_centre, bottom_centre = centre[0], centre[1]
-    for start in range(0, len(tops), _GLANCE):
-        size = min(_GLANCE, len(tops) - start)
-        count = informative = below = 0
-        top = bottom = top_squares = products = bottom_squares = 0.0
-        for place in range(size):
-            row = np.uint64(start + place)
-            value, weight = tops[row], bottoms[row] if is_ratio else 1.0
-            member = (arms[row] == arm) & (value == value)
-            each = value / weight if is_ratio else value
-            each = each if member & (weight != 0) else np.nan
-            own[place] = each
-            up = value - top_centre if member else 0.0
-            down = weight - bottom_centre if member else 0.0
-            count += member
-            informative += each == each
-            below += each < median
-            top += up
-            bottom += down
-            top_squares += up * up
-            products += up * down
-            bottom_squares += down * down
-        added = (count + 0.0, informative + 0.0, below + 0.0, top, bottom)
-        for place, more in enumerate((*added, top_squares, products, bottom_squares)):
-            sums[place] += more
-        for guess in range(len(guesses)):
-            count, wanted = 0, guesses[guess]
-            for place in range(size):
-                count += own[place] == wanted
-            counts[guess] += count
+    squares = cubes = 0.0
+    for row in range(len(arms)):
+        gap = tops[row] - level * (bottoms[row] if len(bottoms) else 1.0)
+        gap = gap if (arms[row] == arm) & (gap == gap) else 0.0
+        squares += gap * gap
+        cubes += gap * gap * gap
+    sums[0] += squares
+    sums[1] += cubes
