@@ -13,7 +13,7 @@ from recproof.display import printable
 from recproof.models.specs import labelled_models
 from recproof.store.runs import check_writable
 
-_MODELS = ("popular", "item-knn")
+_MODELS = ("popular", "item-knn", "re-ranked=popularity-penalty:base=item-knn")
 
 
 def loop(
@@ -27,7 +27,8 @@ def loop(
     """Let models run a generated shop, and watch what their own lists teach them.
 
     Args:
-        models: As for `evaluate`. The first is the baseline of the true effects.
+        models: As for `evaluate`. The first is the baseline of the true effects. By default
+            `popular`, `item-knn`, and `item-knn` under a popularity penalty.
         shop: One from `simulate`. By default, a small one with a month of history.
         out: A folder for the saved run and its `report.html`.
         progress: Show a progress bar on stderr.

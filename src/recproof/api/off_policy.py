@@ -1,10 +1,14 @@
 """`recproof.off_policy`."""
 
+from pathlib import Path
 from typing import Any
 
 from recproof.api.runs import Folder, save
+from recproof.data.reading.urls import shown_path
 from recproof.experiments.logged import Logging, read_logged
 from recproof.experiments.off_policy import OffPolicy, estimate
+from recproof.experiments.record import as_flags
+from recproof.store.runs import check_writable
 
 
 def off_policy(log: Any, policy: Any, *, out: Folder | None = None, **settings: Any) -> OffPolicy:
@@ -19,7 +23,11 @@ def off_policy(log: Any, policy: Any, *, out: Folder | None = None, **settings: 
         **settings: The columns, where their names don't tell: `user`, `item`, `position`,
             `reward` and `propensity`.
     """
-    result = estimate(read_logged(log, policy, Logging(**settings)))
+    logging = Logging(**settings)
+    if out is not None:
+        check_writable(Path(out))
+    flags = {"policy": shown_path(policy), **as_flags(logging)}
+    result = estimate(read_logged(log, policy, logging), flags)
     if out is not None:
         save(result, out)
     return result

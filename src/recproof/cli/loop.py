@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Let models run a generated shop, retraining on what their own lists lead to.
 
-    Example: `recproof loop -m popular -m item-knn --out loop`
+    Example: `recproof loop -m als -m popularity-penalty:base=als --out loop`
     """
     with redirect_stdout(sys.stderr):  # a model that prints must not spoil the JSON
         result = loop(models, out=out, progress=True, **settings)

@@ -12,7 +12,7 @@ from recproof.data.codes import positions
 from recproof.data.shop import Shop
 from recproof.display import Summary, Table, counted, number, percent
 from recproof.experiments.assignment import Assignment
-from recproof.experiments.record import Recorded
+from recproof.experiments.record import Recorded, as_flags
 from recproof.models.base import Model
 
 _HEAD = 0.1
@@ -62,6 +62,10 @@ class Loop(Recorded):
             yield "" if place else "Metrics", f"{name}: {definition}."
 
     def _conclusions(self) -> Iterator[tuple[str, str]]:
+        paths = self.table().filter(metric="head_share").group_by("model", maintain_order=True)
+        growth = paths.agg(pl.last("value") - pl.first("value")).rows()
+        moves = ", ".join(f"{100 * change:+.1f} under {model}" for model, change in growth)
+        yield "Bias", f"The top items' share of the log moved, in points, by {moves}."
         for place, row in enumerate(self.record["comparisons"]):
             yield (
                 "" if place else "True effect",
@@ -92,6 +96,8 @@ def run(
         rates[label] = np.divide(clicks, shown)
     baseline, *others = rates
     protocol = looping.model_dump() | {"users": len(users), "items": len(shop.items)}
+    specs = [m.spec if label == m.spec else f"{label}={m.spec}" for label, m in models.items()]
+    protocol["settings"] = {"model": specs, **as_flags(looping)}
     record = {
         "protocol": protocol | {"models": list(models), "metrics": _DEFINITIONS},
         "metrics": rows,

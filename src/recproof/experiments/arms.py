@@ -19,7 +19,7 @@ from recproof.statistics.sequential import single_look_level
 from recproof.threads import in_parallel
 
 MAX_ARMS = 50
-_BLOCK = 1 << 17
+_BLOCK = 150_000
 _CONTROLS = ("control", "ctrl", "champion", "baseline", "a", "0", "false", "off", "holdout")
 
 
@@ -140,7 +140,8 @@ def _views(table: pl.DataFrame) -> list[dict[str, Array]]:
     """The arms' codes and the numbers in blocks, cut wherever a column's memory has a seam."""
     columns = [table["variant"].to_physical(), *(c for c in table if c.dtype.is_numeric())]
     seams = {end for column in columns for end in accumulate(column.chunk_lengths())}
-    cuts = sorted(seams.union(range(0, len(table), _BLOCK)))
+    stretches = pairwise(sorted({0, *seams}))
+    cuts = [*(cut for start, stop in stretches for cut in range(start, stop, _BLOCK)), len(table)]
     return [
         {column.name: column[start:stop].to_numpy() for column in columns}
         for start, stop in list(pairwise(cuts)) or [(0, 0)]

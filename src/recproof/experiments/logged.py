@@ -8,7 +8,7 @@ import polars as pl
 
 from recproof.data.ids import as_text
 from recproof.data.reading.options import Format
-from recproof.data.reading.roles import find_roles
+from recproof.data.reading.roles import column_called, find_roles
 from recproof.data.reading.sources import Source, load
 from recproof.errors import InputError, examples
 from recproof.experiments.rows import finite_numbers
@@ -21,6 +21,7 @@ _NAMES = {
     "position": "position rank slot",
 }
 _IDS = ("user", "item", "position")
+_NO_USER = ("NA", "NULL", "\\N")
 _SLACK = 1e-3
 
 
@@ -61,8 +62,8 @@ def read_logged(log: Any, policy: Any, logging: Logging) -> Logged:
     source = load(log, "the log", logging)
     wanted = {role: getattr(logging, role) for role in (*_IDS, "reward", "propensity")}
     roles = find_roles(source, wanted, ["item", "reward", "propensity"], _NAMES)
-    in_log = isinstance(policy, str) and policy in source.table.columns
-    rows = _typed(source, roles | ({"target": policy} if in_log else {}))
+    in_log = isinstance(policy, str) and column_called(policy, source.table.columns)
+    rows = _typed(source, roles | ({"target": in_log} if in_log else {}))
     set_aside = Counter(source.set_aside)
     for role in rows.columns:
         set_aside[f"no {role}"], rows = rows[role].null_count(), rows.drop_nulls(role)
@@ -84,12 +85,20 @@ def _typed(source: Source, roles: dict[str, str]) -> pl.DataFrame:
     for role, name in roles.items():
         cells = source.table[name]
         if role in _IDS:
-            typed[role] = as_text(cells, source.name)
+            ids = as_text(cells, source.name, _NO_USER * (role == "user"))
+            typed[role] = _from_one(ids) if role == "position" else ids
             continue
         typed[role] = finite_numbers(cells, source).cast(pl.Float64)
         if role != "reward" and len(wrong := (~typed[role].is_between(0, 1)).arg_true()):
             raise source.unreadable(cells, wrong[0], "a chance from 0 to 1")
     return pl.DataFrame(typed)
+
+
+def _from_one(positions: pl.Series) -> pl.Series:
+    """A log may count its places from 0 and a file of lists from 1, or the other way round."""
+    numbers = positions.cast(pl.Int32, strict=False)
+    from_zero = numbers.null_count() == positions.null_count() and numbers.min() == 0
+    return (numbers + 1).cast(pl.String) if from_zero else positions
 
 
 def _choices(policy: Any, rows: pl.DataFrame, logging: Logging) -> tuple[str, pl.DataFrame]:
@@ -99,7 +108,13 @@ def _choices(policy: Any, rows: pl.DataFrame, logging: Logging) -> tuple[str, pl
     source = load(policy, "the policy", logging.beside())
     named = {role: getattr(logging, role) for role in _IDS}
     wanted = {role: name if name in source.table.columns else None for role, name in named.items()}
-    choices = _typed(source, find_roles(source, wanted | {"probability": None}, ["item"], _NAMES))
+    roles = find_roles(source, wanted | {"probability": None}, ["item"], _NAMES)
+    if not roles.keys() & {"position", "probability"} and find_roles(source, {"score": None}):
+        raise InputError(
+            f"{source.name} has scores, which don't say how often each item would be shown.\n"
+            "Add a rank column, or a probability column."
+        )
+    choices = _typed(source, roles).drop_nulls()
     context = [key for key in ("user", "position") if key in choices.columns]
     for key in set(context) - set(rows.columns):
         raise InputError(f"{source.name} goes by {key}, and the log has none. Give --{key}.")

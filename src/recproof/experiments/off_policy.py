@@ -80,7 +80,7 @@ class OffPolicy(Recorded):
         )
 
 
-def estimate(logged: Logged) -> OffPolicy:
+def estimate(logged: Logged, settings: dict[str, Any]) -> OffPolicy:
     """IPS, its self-normalised form and the doubly robust estimate, clustered by user."""
     rows = logged.rows
     rewards, weights = rows["reward"].to_numpy(), (rows["target"] / rows["propensity"]).to_numpy()
@@ -108,7 +108,7 @@ def estimate(logged: Logged) -> OffPolicy:
     }
     return OffPolicy(
         {
-            "protocol": {"policy": logged.policy},
+            "protocol": {"policy": logged.policy, "settings": settings},
             "input": logged.input,
             "weights": spread,
             "metrics": levels,

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from recproof.display import MISSING, Summary, Table, counted, percent
 from recproof.errors import InputError
 from recproof.experiments.assignment import Shares
+from recproof.experiments.contrast import SMALL_ARM
 from recproof.experiments.record import Recorded, signed
 from recproof.settings import Settings
 from recproof.statistics.clustered import CONFIDENCE
@@ -17,6 +18,10 @@ from recproof.statistics.sequential import single_look_level
 
 _USUAL_DAYS = 14
 _ROUNDS = 60
+_LOOKS = (
+    "one: at an end declared with `recproof ab --end`. daily: always-valid intervals, with which "
+    "a test may stop as soon as it has a verdict, and most stop well before this size."
+)
 
 
 class Planning(Settings):
@@ -59,13 +64,15 @@ class Sizing(Recorded):
             for row in self.record["metrics"]
         ]
         table = Table(["looks", "units", "days", "lift", "difference"], rows)
-        return Summary(self._preamble(), [("All the arms together", table)], [])
+        return Summary(self._preamble(), [("All the arms together", table)], [("Looks", _LOOKS)])
 
     def _preamble(self) -> Iterator[tuple[str, str]]:
         plan = self.record["protocol"]
-        spread = f"a standard deviation of {plan['sd']:g}" if plan["sd"] else "one yes or no a unit"
+        spread = "as a share of units"
+        if plan["sd"]:
+            spread = f"with a standard deviation of {plan['sd']:g} in every arm"
         split = ", ".join(f"{arm} {share:.0%}" for arm, share in plan["shares"].items())
-        yield "Metric", f"A mean of {plan['mean']:g}, with {spread}."
+        yield "Metric", f"A mean of {plan['mean']:g}, {spread}."
         tests = counted(plan["metric_count"] * (len(plan["shares"]) - 1), "comparison")
         yield "Test", f"{split}; two-sided at 5% over {tests}, with {plan['power']:.0%} power."
 
@@ -91,6 +98,7 @@ def _solve(plan: Planning, given: int, looks: str) -> dict[str, Any]:
     control, *variants = plan.shares.values()
     level = (1 - CONFIDENCE) / (len(variants) * plan.metric_count)
     units, difference, days = given, plan.mean * (plan.lift or 0), plan.days
+    fewest = SMALL_ARM / min(plan.shares.values())  # below this, the approximation flatters
     for _ in range(_ROUNDS):
         look = level if looks == "one" else single_look_level(level, days or _USUAL_DAYS)
         errors = float(ndtri(plan.power) - ndtri(look / 2))
@@ -102,7 +110,7 @@ def _solve(plan: Planning, given: int, looks: str) -> dict[str, Any]:
         if given:
             difference = reach / math.sqrt(given)
         else:
-            units = math.ceil(min(reach / abs(difference), 1e9) ** 2)
+            units = math.ceil(max(fewest, min(reach / abs(difference), 1e9) ** 2))
         days = math.ceil(units / plan.daily - 1e-9) if plan.daily and not (given and days) else days
     figures = {"units": units, "days": days, "lift": difference / plan.mean}
     return {"looks": looks, "slice": {}} | figures | {"difference": difference}

@@ -17,6 +17,8 @@ from recproof.experiments.typical import Tally, typical_of_many
 from recproof.statistics.clustered import Estimate, Moments
 from recproof.threads import kernel
 
+_SHORT = 50_000
+
 
 class Block(NamedTuple):
     """Some units of any arm.
@@ -36,19 +38,19 @@ Blocks = Callable[[], Iterable[Block]]
 
 
 class Sample:
-    """The units of one arm that have a value. Only a `tallied` one has a median and a mode.
+    """The units of one arm that have a value. It has to be `tallied` for an exact mode.
 
     Attributes:
         informative: How many have a value of their own: 0 clicks over 0 views is none.
     """
 
     def __init__(self, blocks: Blocks, arm: int, tallied: bool = False) -> None:
-        self._blocks, self._arm, self._tally = blocks, arm, Tally()
+        self._blocks, self._arm, self._tally = blocks, arm, Tally() if tallied else None
         self._moments, self.informative = Moments(0, np.zeros(2), np.zeros((2, 2))), 0
         for _, each, moments in self._scanned():
             self._moments += moments
             self.informative += len(each)
-            if tallied:
+            if self._tally:
                 self._tally.add(each)
 
     def __len__(self) -> int:
@@ -96,7 +98,7 @@ class Sample:
         """The mode is the smallest of the commonest values, and None if no value repeats."""
         if not self.informative:
             return None, None
-        return self._tally.typical() or typical_of_many(self.each())
+        return (self._tally and self._tally.typical()) or typical_of_many(self.each())
 
     def _scanned(self) -> Iterator[tuple[Floats, Floats, Moments]]:
         """Each block's pairs, own values and moments. The arrays last until the next block."""
@@ -133,8 +135,9 @@ def with_cuped(blocks: Blocks) -> Blocks:
 
 
 def _operands(block: Block) -> list[Array]:
-    """Arms, values and denominators (empty for a mean), in one compiled signature."""
-    tops, *bottoms = (np.asarray(column, np.float64) for column in block.values)
+    """Arms, values and denominators (none for a mean), in few compiled signatures. Integers
+    stay as they are only where converting them would take longer than the scan."""
+    tops, *bottoms = (c if len(c) > _SHORT else np.asarray(c, np.float64) for c in block.values)
     views = [column.view() for column in (block.arms, tops, *(bottoms or [tops[:0]]))]
     for view in views:
         view.flags.writeable = False

@@ -9,7 +9,8 @@ from recproof.arrays import Array, Floats
 from recproof.threads import kernel
 
 Typical = tuple[float, float | None]
-MOST_DISTINCT = 1 << 16
+_BITS = 17
+MOST_DISTINCT = 1 << (_BITS - 1)
 _LEAST_SHARE = 0.01
 _GLANCE = 4096
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -19,18 +20,14 @@ class Tally:
     """Counts values as they come, until there are more than `MOST_DISTINCT` different ones."""
 
     def __init__(self) -> None:
-        self._values, self._counts = (
-            np.empty(2 * MOST_DISTINCT),
-            np.zeros(2 * MOST_DISTINCT, np.int32),
-        )
+        self._values, self._counts = np.full(1 << _BITS, np.nan), np.zeros(1 << _BITS, np.int32)
         self._distinct = 0
 
     def add(self, values: Floats) -> None:
+        """They hold no NaN, which marks an empty slot."""
         if self._distinct <= MOST_DISTINCT:
             bits = values.view(np.uint64)
-            self._distinct += _count(
-                bits, self._values.view(np.uint64), self._counts, self._distinct
-            )
+            self._distinct = _count(values, bits, self._values, self._counts, self._distinct)
 
     def typical(self) -> Typical | None:
         """None if the values were too many to count."""
@@ -38,7 +35,7 @@ class Tally:
             return None
         used = np.flatnonzero(self._counts != 0)
         used = used[np.argsort(self._values[used])]
-        values, counts = self._values[used], self._counts[used]
+        values, counts = self._values[used] + 0.0, self._counts[used]
         halves = [(counts.sum() + 1) // 2, counts.sum() // 2 + 1]
         median = float(values[np.searchsorted(counts.cumsum(), halves)].mean())
         return median, float(values[counts.argmax()]) if counts.max() > 1 else None
@@ -57,17 +54,17 @@ def typical_of_many(values: Floats) -> Typical:
 
 
 @kernel
-def _count(new: Array, keys: Array, counts: Array, before: int) -> int:
-    """Open addressing on the values' bits. Returns how many were new, and stops if too many."""
-    half, mask, added = np.uint64(32), np.uint64(len(keys) - 1), 0
-    for bits in new:
-        key = bits if bits << np.uint64(1) else np.uint64(0)  # -0.0 is 0.0
-        slot = (((key ^ (key >> half)) * _GOLDEN) >> half) & mask
-        while counts[slot] and keys[slot] != key:
-            slot = (slot + np.uint64(1)) & mask
-        if not counts[slot]:
-            keys[slot], added = key, added + 1
-            if before + added > MOST_DISTINCT:
+def _count(new: Array, bits: Array, values: Array, counts: Array, distinct: int) -> int:
+    """Open addressing. Returns how many values are held now, and stops if they are too many."""
+    one, shift, mask = np.uint64(1), np.uint64(64 - _BITS), np.uint64(len(values) - 1)
+    for row in range(len(new)):
+        slot = ((bits[row] << one) * _GOLDEN) >> shift  # without the sign, so that -0.0 meets 0.0
+        while values[slot] != new[row]:
+            if not counts[slot]:
+                values[slot], distinct = new[row], distinct + 1
+                if distinct > MOST_DISTINCT:
+                    return distinct
                 break
+            slot = (slot + one) & mask
         counts[slot] += 1
-    return added
+    return distinct
