@@ -52,6 +52,14 @@ def test_an_uneven_split_withholds_the_verdict(cli, file):
     assert cli("ab", file(users(550, 450)), "--metric", "spend").code == 0
 
 
+def test_a_logged_plan_gives_the_shares():
+    logged = users(900, 100).with_columns(planned_share=pl.when(arm="A").then(0.9).otherwise(0.1))
+    assert failed(logged) == []
+    assert failed(logged, shares="A,B") == ["sample-ratio"]
+    with pytest.raises(rp.InputError, match="no single split"):
+        failed(pl.concat([logged, users().with_columns(planned_share=0.5)]))
+
+
 @pytest.mark.parametrize("control", ["A", "C"])
 def test_an_empty_arm_is_an_alarm(control):
     result = rp.ab(users(30, 30), metrics="spend", shares="A,B,C", control=control)

@@ -57,4 +57,4 @@ def test_the_loops_experiment_shows_its_known_effect(loop):
 def test_the_loop_is_saved_with_its_events(cli, tmp_path):
     ran = cli("loop", "-m", "popular", "-m", "random", "--rounds", 2, "--out", tmp_path, "--json")
     assert (ran.code, ran.json) == (0, rp.load(tmp_path).to_dict())
-    assert cli("ab", tmp_path / "experiment.parquet", "--control", "popular").code == 0
+    assert cli("ab", tmp_path / "run.experiment.parquet", "--control", "popular").code == 0

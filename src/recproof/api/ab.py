@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from recproof.api.engine import bucketed, is_spark, on_driver
 from recproof.api.runs import Folder, save
-from recproof.data.reading.sources import batches, load
+from recproof.data.buckets import Bucket, Input
+from recproof.data.reading.sources import Source, batches, load
 from recproof.errors import InputError
 from recproof.experiments.analysis import analyse
 from recproof.experiments.design import Columns, Design
@@ -23,6 +26,7 @@ from recproof.settings import route
 from recproof.store.runs import check_writable
 
 EachBucket = Callable[[Callable[[Typed], Any]], list[Any]]
+_TABLE, _LISTING = "the table", "the assignments"
 
 
 def ab(
@@ -36,7 +40,7 @@ def ab(
     """Analyse an online experiment, from one row per user or from raw events.
 
     Args:
-        data: A path or a table.
+        data: A path, a table, or a Spark DataFrame, which is rolled up to units on Spark.
         metrics: Columns, event types, ratios such as `ctr=clicks/views`, `mean(score)`, or ready
             metrics such as `conversion` and `retention@7`. The first one decides.
         by: Columns to give results by.
@@ -50,7 +54,8 @@ def ab(
         check_writable(Path(out))
     specs = [metrics] if isinstance(metrics, str) else list(metrics or ())
     by = [by] if isinstance(by, str) else list(by)
-    with _buckets(data, Reader(columns, specs, by, design.cuped)) as each:
+    engine = _on_spark if is_spark(data) else _here
+    with engine(data, Reader(columns, specs, by, design.cuped)) as each:
         has = Survey.joined(each(Survey.of))
         measures, period = choose(specs, has, design), _period(has, design, columns.timezone)
         parts = each(lambda typed: roll_up(typed.rows, measures, period, bool(has.listed)))
@@ -64,13 +69,48 @@ def ab(
 
 
 @contextmanager
-def _buckets(data: Any, reader: Reader) -> Iterator[EachBucket]:
+def _here(data: Any, reader: Reader) -> Iterator[EachBucket]:
     """Gives a function that does some work on each bucket of units."""
-    chosen, listing = reader.chosen, None
-    if chosen.assignments is not None:
-        listing = load(chosen.assignments, "the assignments", chosen.beside())
-    typed = reader.read(batches(data, "the table", chosen), listing)
+    listing = _listing(on_driver(reader.chosen.assignments), reader.chosen)
+    typed = reader.read(batches(data, _TABLE, reader.chosen), listing)
     yield lambda work: [work(bucket) for bucket in typed.buckets()]
+
+
+@contextmanager
+def _on_spark(frame: Any, reader: Reader) -> Iterator[EachBucket]:
+    """As `_here`. Only the columns that are needed are shuffled, and only once."""
+    from recproof.spark.frames import no_rows
+
+    assignments = reader.chosen.assignments
+    listing = _listing(
+        no_rows(assignments) if is_spark(assignments) else assignments, reader.chosen
+    )
+    needed, listed = reader.needs(load(no_rows(frame), _TABLE), listing)
+    inputs = {_TABLE: _input(frame, _TABLE, needed)}
+    if listing is not None:
+        whole = assignments if is_spark(assignments) else listing.table
+        inputs[_LISTING] = _input(whole, listing.name, listed)
+    columns = frame.columns
+    reader = replace(reader, chosen=reader.chosen.replace(assignments=None))
+
+    def read(bucket: Bucket) -> Typed:
+        sources = {name: replace(one, format=reader.chosen) for name, one in bucket.sources.items()}
+        typed = reader.read([sources[_TABLE]], sources.get(_LISTING))
+        return replace(typed, origin=replace(typed.origin, columns=columns))
+
+    with bucketed(inputs) as buckets:
+        yield lambda work: list(buckets.map(lambda bucket: work(read(bucket)), again=True))
+
+
+def _listing(assignments: Any, chosen: Columns) -> Source | None:
+    return None if assignments is None else load(assignments, _LISTING, chosen.beside())
+
+
+def _input(table: Any, name: str, needed: dict[str, str]) -> Input:
+    """A column that Spark holds inside a struct has to travel whole."""
+    wanted = {part for column in needed.values() for part in (column, column.partition(".")[0])}
+    spare = [column for column in table.columns if column not in wanted]
+    return Input(table.drop(*spare), name, key=needed.get("unit", "row number"))
 
 
 def _period(has: Survey, design: Design, timezone: str | None) -> Period | None:

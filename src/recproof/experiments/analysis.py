@@ -30,13 +30,14 @@ def analyse(
 ) -> dict[str, Any]:
     """The record of an `Experiment`."""
     table = _with_usable_covariates(units.table)
-    arms = arm_labels(table["variant"].unique().to_list(), design)
+    shares = design.shares or _logged_shares(has)
+    arms = arm_labels(table["variant"].unique().to_list(), shares, design.control)
     judge = Judge(arms, design.test, _clock(design, period, len(table)), period)
     figures, counts = judge.figures(table, measures, {}), judge.sizes(table)
     comparisons = _corrected(figures["comparisons"])
     by = [name.removeprefix("slice:") for name in table.columns if name.startswith("slice:")]
     slices = [judge.figures(part, measures, key) for key, part in _slices(table, by)]
-    ratio = checks.sample_ratio(counts, design.shares or dict.fromkeys(counts, 1 / len(counts)))
+    ratio = checks.sample_ratio(counts, shares or dict.fromkeys(counts, 1 / len(counts)))
     findings = [
         checks.check_ratio(ratio),
         *checks.check_two_arms(units.left_out[TWO_ARMS], len(table)),
@@ -56,6 +57,18 @@ def analyse(
         "daily": list(_over_time(replace(units, table=table), measures[0], judge)),
         "findings": [asdict(finding) for finding in findings],
     }
+
+
+def _logged_shares(has: Survey) -> dict[str, float] | None:
+    """The server writes each arm's planned share beside its events."""
+    shares = dict(sorted(has.planned))
+    if shares and (len(shares) < len(has.planned) or abs(sum(shares.values()) - 1) > 0.01):
+        found = ", ".join(f"{arm} {share:g}" for arm, share in sorted(has.planned)[:10])
+        raise InputError(
+            f"The column {has.origin.roles['planned']} holds no single split: {found}.\n"
+            "Analyse the rows of one split, or give --shares."
+        )
+    return {arm: share / sum(shares.values()) for arm, share in shares.items()} or None
 
 
 def _with_usable_covariates(table: pl.DataFrame) -> pl.DataFrame:

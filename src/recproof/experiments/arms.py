@@ -10,7 +10,6 @@ import polars as pl
 from recproof.arrays import Array
 from recproof.errors import InputError, examples, unknown
 from recproof.experiments.contrast import Row, contrast, omnibus
-from recproof.experiments.design import Design
 from recproof.experiments.measures import Measure
 from recproof.experiments.period import Period
 from recproof.experiments.samples import Block, Blocks, Sample, with_cuped
@@ -23,10 +22,12 @@ _BLOCK = 150_000
 _CONTROLS = ("control", "ctrl", "champion", "baseline", "a", "0", "false", "off", "holdout")
 
 
-def arm_labels(present: Collection[str], design: Design) -> list[str]:
+def arm_labels(
+    present: Collection[str], shares: Collection[str] | None, named: str | None
+) -> list[str]:
     """The control, then the others. An arm that `shares` names counts even if it is empty."""
     found = sorted(present)
-    labels = list(design.shares or found)
+    labels = list(shares or found)
     if not found or not 2 <= len(labels) <= MAX_ARMS:
         raise InputError(
             f"An experiment needs 2 to {MAX_ARMS} arms, and the usable units are in "
@@ -34,13 +35,13 @@ def arm_labels(present: Collection[str], design: Design) -> list[str]:
         )
     for arm in set(found) - set(labels):
         raise InputError(f"--shares gives no share to the arm '{arm}'. It has: {', '.join(labels)}")
-    wanted = _CONTROLS if design.control is None else [design.control.strip().lower()]
+    wanted = _CONTROLS if named is None else [named.strip().lower()]
     matches = [arm for name in wanted for arm in labels if arm.lower() == name]
-    if not matches and design.control is not None:
-        raise unknown("arm", design.control, labels)
+    if not matches and named is not None:
+        raise unknown("arm", named, labels)
     if not matches:
         raise InputError(f"Say which arm is the control with --control: {', '.join(labels)}")
-    control = design.control if design.control in matches else matches[0]
+    control = named if named in matches else matches[0]
     return sorted(labels, key=lambda arm: arm != control)
 
 

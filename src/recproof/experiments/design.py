@@ -41,7 +41,7 @@ class Design(Settings):
     control: str | None = None
     """The arm that the others are compared with, if its name doesn't tell."""
     shares: Shares | None = None
-    """The planned split, such as A=90,B=10. Equal by default."""
+    """The planned split, such as A=90,B=10. By default a `planned_share` column, or equal."""
     start: Moment | None = None
     """When the test began. Earlier rows only reduce noise, by CUPED."""
     end: Moment | None = None

@@ -25,7 +25,9 @@ _NAMES = {
     "variant": "variant variantid variation arm group treatment bucket version condition "
     "testgroup abgroup experimentgroup",
     "value": "value revenue amount spend",
+    "planned": "plannedshare",
 }
+_FLAGLESS = ("price", "quantity", "planned")
 _GLANCE, _FEW = 10_000, 6
 _BLOCK = 1 << 18
 _MOST_AT_ONCE, _BUCKET = 16_000_000, 3_000_000
@@ -53,8 +55,8 @@ class Typed:
 
     Attributes:
         rows: `variant`, and where they exist `unit` and `item` as 64-bit keys, `time`, `event`,
-            `value`, `returned`, `number:COLUMN`, `cuped:COLUMN` and `slice:COLUMN`. `listed`
-            marks the rows of the assignment table, which come first.
+            `value`, `returned`, `planned`, `number:COLUMN`, `cuped:COLUMN` and `slice:COLUMN`.
+            `listed` marks the rows of the assignment table, which come first.
     """
 
     rows: pl.DataFrame
@@ -128,12 +130,12 @@ class Reader:
 
         def find(table: Source, *roles: str, required: Sequence[str] = ()) -> dict[str, str]:
             given = {role: getattr(self.chosen, role, None) for role in roles}
-            return find_roles(table, given, required, _NAMES, flagless=["price", "quantity"])
+            return find_roles(table, given, required, _NAMES, flagless=_FLAGLESS)
 
         if assigned:
             found = find(source, "unit", required=["unit"])
         else:
-            found = find(source, "unit", "variant", required=["variant"])
+            found = find(source, "unit", "variant", "planned", required=["variant"])
         found |= find(replace(source, table=source.table.drop(set(measured))), "time", "event")
         if "diversity" in ready:
             found |= find(source, "item")

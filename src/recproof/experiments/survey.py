@@ -23,6 +23,7 @@ class Survey:
         blanks: The count of blank cells in each. For `value`, only purchases count.
         types: The event types.
         returns: How many purchases have a quantity of 0 or less.
+        planned: Each arm with each share that the rows say it was meant to have.
         days: Tables of `rows_by_day`, if there are times.
     """
 
@@ -33,6 +34,7 @@ class Survey:
     blanks: Counter[str]
     types: list[str]
     returns: int
+    planned: set[tuple[str, float]]
     days: list[pl.DataFrame]
 
     @classmethod
@@ -48,9 +50,12 @@ class Survey:
         returns = 0
         if "returned" in events.columns:
             returns = events.select((pl.col("returned") & bought).sum()).item()
+        planned = set()
+        if "planned" in events.columns:
+            planned = set(events.select("variant", "planned").unique().drop_nulls().rows())
         days = [rows_by_day(events["time"])] if "time" in events.columns else []
         names = frozenset(events.columns)
-        return cls(typed.origin, len(events), listed, names, blanks, types, returns, days)
+        return cls(typed.origin, len(events), listed, names, blanks, types, returns, planned, days)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -62,6 +67,7 @@ class Survey:
             blanks=sum((part.blanks for part in parts), Counter[str]()),
             types=sorted({name for part in parts for name in part.types}),
             returns=sum(part.returns for part in parts),
+            planned={pair for part in parts for pair in part.planned},
             days=[table for part in parts for table in part.days],
         )
 
