@@ -94,6 +94,20 @@ def test_intervals_are_as_wide_as_a_jackknife_over_users_says(name):
     )
 
 
+def test_many_rows_without_users_get_the_intervals_of_independent_rows():
+    random = np.random.default_rng(0)
+    labels = np.arange(260_000) % 4 == 0
+    table = pl.DataFrame({"label": labels, "score": random.normal(labels)}).sort("score")
+    dealt, apart = (
+        rp.score(one, metrics="roc_auc") for one in (table, table.with_row_index("user"))
+    )
+    assert dealt.population == apart.population
+    ours, exact = dealt.rows()[0], apart.rows()[0]
+    assert ours["value"] == pytest.approx(exact["value"], abs=1e-12)
+    assert ours["high"] - ours["low"] == pytest.approx(exact["high"] - exact["low"], rel=0.02)
+    assert dealt.weak_spots().hardest_users.is_empty()
+
+
 def test_curves_and_the_confusion_matrix_equal_scikit_learn():
     table = pairs(0)
     labels, scores = table["label"].to_numpy(), table["score"].to_numpy()

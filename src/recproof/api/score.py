@@ -8,11 +8,12 @@ from operator import add
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from recproof.api.engine import bucketed, check_buckets, on_driver, spark_for, streamed_rows
 from recproof.api.runs import Folder, save
-from recproof.data.buckets import Bucket, Buckets, Input
+from recproof.data.buckets import NUMBERED, Bucket, Buckets, Input
 from recproof.data.log import Log
 from recproof.data.outline import LOG, Outline, census, log_input, users_in, users_input
 from recproof.data.reading.attributes import Attributes, read_attributes
@@ -42,6 +43,8 @@ _NO_TRUTH = (
     "Give a table of it, or one table that has a label or a rating beside each score."
 )
 # About 2 GB of memory. More rows of Parquet than this are judged in buckets.
+_ROWS_KEPT_APART = 250_000
+_GROUPS = 2**14
 _ROWS_IN_MEMORY = 40_000_000
 
 
@@ -131,10 +134,15 @@ class _Job:
         self, sources: dict[str, Source], log: Log | None, users: Attributes | None
     ) -> Result:
         scoring = self._scoring(users, log is not None, rating_range(sources[_TRUTH].table))
-        batch = self._batch(sources, log, users)
+        dealt = self._dealt(sources[_TRUTH]) if users is None and log is None else None
+        batch = self._batch({_TRUTH: dealt} if dealt else sources, log, users)
         tally = scoring.judge(batch, Tally())
         self._write(scoring, tally, 0)
-        return scoring.result(batch, tally)
+        result = scoring.result(batch, tally)
+        if dealt:
+            result.population |= dict.fromkeys(("n", "users"), result.input["used"])
+            del result.tables["sums"]
+        return result
 
     def in_buckets(
         self, buckets: Buckets, outline: Outline | None, users: Attributes | None
@@ -163,6 +171,25 @@ class _Job:
             total += tally
         batch = batch_of(nobody)
         return scoring.result(batch, scoring.judge(batch, total))
+
+    def _dealt(self, truth: Source) -> Source | None:
+        """Many rows with no users, dealt at random into groups that stand in for them.
+
+        A figure over all pairs stays exact, and its interval holds, since groups of independent
+        rows are independent too. Sums for each row would take four times as long.
+        """
+        pooled = all(one.metric.of_pairs and one.name != "user_auc" for one in self.metrics)
+        if (
+            truth.readings.get("user") != NUMBERED
+            or len(truth.table) <= _ROWS_KEPT_APART
+            or not pooled
+            or self.per_user
+            # These would no longer agree to the last digit with a run in buckets.
+            or all(one.metric.merges for one in self.metrics)
+        ):
+            return None
+        groups = np.random.default_rng(self.rules.seed).integers(_GROUPS, size=len(truth.table))
+        return replace(truth, table=truth.table.with_columns(user=groups))
 
     def _scoring(self, users: Attributes | None, has_history: bool, ratings: pl.Series) -> Scoring:
         return Scoring.of(

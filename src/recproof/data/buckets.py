@@ -27,6 +27,7 @@ from recproof.threads import in_parallel
 
 BUCKET_ROWS = 4_000_000
 MAX_BUCKETS = 100_000
+NUMBERED = "each row is a user of its own"
 Outcome = TypeVar("Outcome")
 
 
@@ -56,8 +57,9 @@ class Input:
         source = self.read(given) if self.read else load(given, self.name)
         if self.key in source.table.columns:
             return replace(source, name=self.name)
-        ids = first_row + pl.int_range(pl.len())
-        return replace(source, table=source.table.with_columns(ids.alias(self.key)), name=self.name)
+        table = source.table.with_columns((first_row + pl.int_range(pl.len())).alias(self.key))
+        readings = source.readings | {self.key: NUMBERED}
+        return replace(source, table=table, name=self.name, readings=readings)
 
     def typed_slices(self, slices: Iterable[Any], first_row: int = 0) -> Iterator[Source]:
         """Each slice in turn, unless it is empty."""

@@ -29,7 +29,9 @@ def _extremes(sums: Array) -> tuple[Any, Any]:
     present = np.flatnonzero(values[groups:-1] > 0)
     if len(present) < 2:
         return sums[0] * np.nan, sums[0] * np.nan
-    lowest, *_, highest = present[np.argsort(values[present] / values[groups + present])]
+    # Rounded, so that equal rates keep their order however the sums were added up.
+    rates = np.round(values[present] / values[groups + present], 12)
+    lowest, *_, highest = present[np.argsort(rates, kind="stable")]
     return sums[lowest] / sums[groups + lowest], sums[highest] / sums[groups + highest]
 
 
