@@ -114,7 +114,7 @@ def full_disk(folder: Path, count: int = 50) -> None:
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk], check=True)
     store = rp.Store(shutil.copytree(folder / "store", disk / "store"))
     shutil.rmtree(store.draft, ignore_errors=True)  # what the last kill left
-    needed = 1.1 * sum(file.stat().st_size + 4096 for file in store.folder().iterdir())
+    needed = 1.3 * sum(file.stat().st_size + 4096 for file in store.folder().iterdir())
     endings = Counter[str]()
     for turn in range(count):
         before, room = store.folder().name, int(needed * turn / (count - 1))

@@ -60,9 +60,7 @@ def test_every_route_and_the_export_give_the_offline_lists(released, serve, cli)
     assert items(client, "/similar", item="i1") == offline.similar_items("i1")["similar"].to_list()
     file = released.folder / "out" / "lists.parquet"
     assert cli("export", released.store.root, file, "-k", 7).code == 0
-    assert pl.read_parquet(file).equals(
-        offline.recommend(k=7).with_columns(score=None, version=pl.lit("v3"))
-    )
+    assert pl.read_parquet(file).equals(offline.recommend(k=7).with_columns(version=pl.lit("v3")))
 
 
 def test_users_for_an_item(released, serve):
@@ -76,6 +74,8 @@ def test_pages_close_up_over_a_blocked_item_and_then_end(serve, user):
     a, b, c, d, e, *rest = items(client, user=user, k=200)
     pages = [items(client, user=user, k=2, offset=at, blocked=b) for at in (0, 2, len(rest) + 4)]
     assert pages == [[a, c], [d, e], []]
+    for several in ([a, b], f"{a},{b}"):
+        assert items(client, user=user, k=1, blocked=several) == [c]
 
 
 def test_a_file_of_blocked_items_is_followed_and_outlives_a_bad_edit(released, serve):
@@ -134,6 +134,19 @@ def test_odd_ids_reach_the_model_and_the_events_unchanged(released, serve):
     ]
 
 
+def test_an_id_spelt_as_a_float_is_one_user_in_the_split_and_the_events(released, serve):
+    client = serve(split="champion=3,holdout=1", experiment="spring")
+    answers = [
+        client.post("/batch", json={"users": list(map(spell, range(30)))}).json()["lists"]
+        for spell in (str, float, "{}.0".format)
+    ]
+    assert len({tuple(one["arm"] for one in lists) for lists in answers}) == 1
+    client.post("/feedback", json={"user": "7.0", "item": 12.0, "event": "click"})
+    assert events.read_feedback(released.store.events).select("user", "item").rows() == [
+        ("7", "12")
+    ]
+
+
 def test_a_damaged_version_is_refused_and_the_old_one_is_held(released, serve):
     store = released.store
     store.rollback()
@@ -172,6 +185,7 @@ def test_a_split_runs_while_there_is_a_challenger(released, serve):
         "assigned": held,
         "purchase": 1,
     }
+    assert {row["arm"]: row["planned_share"] for row in rows} == Serving(**SPLIT).split
     assert [(row["arm"], row["value"]) for row in rows if row["value"]] == [(arms[1], 9.5)]
 
 
@@ -219,6 +233,7 @@ def test_bad_requests_are_explained(serve):
         assert (answer.status_code, message in answer.json()["detail"]) == (status, True), (
             answer.text
         )
+    assert "Content-Type" in client.post("/feedback", data={"user": "u1"}).json()["detail"]
     assert 'count{path="/recommend",status="422"} 4.0' in client.get("/metrics").text
 
 

@@ -106,6 +106,7 @@ def make_job(config: Config, options: Releasing) -> Job:
         choose(metrics)[0],
         (tuned_for, Tuning(**search)) if options.tune else None,
         [config.checks, config.section("split"), config.section("evaluate"), _specs(models)],
+        ["recproof", "release", str(config.file), "--store", str(options.store)],
         partial(read_log, source, reading),
         partial(gather, metrics=metrics, by=by, **judging),
         fit,

@@ -56,6 +56,7 @@ class Job:
         metric: The one that decides.
         tuning: What to make best and how to search, if a search was asked for.
         gate: Whatever else in the file can change the gate's decision.
+        command: What a report says was typed.
         gather: Plans a backtest: takes cases, a log, models, `split` and `baseline`.
         fit: `recproof.fit`.
         save: Saves a run with its report.
@@ -69,6 +70,7 @@ class Job:
     metric: Asked
     tuning: tuple[Asked, Tuning] | None
     gate: object
+    command: list[str]
     read: Callable[[], Log]
     gather: Callable[..., Evidence]
     fit: Callable[..., Fitted]

@@ -140,6 +140,7 @@ def _add_version(steps: Steps) -> str:
         blocked_by=list(dict.fromkeys(one.check for one in gate.findings if blocks(one))),
         metrics={row["metric"]: row["value"] for row in rows},
     )
+    gate.protocol["command"] = steps.job.command
     steps.job.save(gate, steps.draft.files)
     return steps.store.add(steps.draft.files, record)
 

@@ -102,14 +102,13 @@ def _lists(desk: Desk) -> APIRouter:
         return Json({"users": table.to_dicts(), "version": served.name})
 
     @router.post("/feedback", response_model=m.Recorded, responses={503: {"model": m.Problem}})
-    def feedback(given: Annotated[m.Event | list[m.Event], Body()]) -> Json:
+    def feedback(given: Annotated[m.Events, Body()]) -> Json:
         """One event or several. The answer comes once they are on the disk."""
-        several = given if isinstance(given, list) else [given]
         try:
-            desk.record(several)
+            desk.record(given)
         except OSError:
             return Json({"detail": "The events could not be stored. Send them again later."}, 503)
-        return Json({"recorded": len(several)})
+        return Json({"recorded": len(given)})
 
     return router
 

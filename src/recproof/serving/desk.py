@@ -55,6 +55,7 @@ class Desk:
         """Each user's reply, from one call to the model of each arm."""
         self.limit(page.k, users=users, blocked=page.blocked, history=history or ())
         pair = self.shelf.pair
+        users = [user and pair.champion.spelt(user) for user in users]
         experiment, places = self.experiment(pair), defaultdict(list)
         for place, user in enumerate(users):
             places[experiment.arm(user) if experiment and user else None].append(place)
@@ -81,11 +82,12 @@ class Desk:
     def record(self, feedback: Sequence[Event]) -> None:
         """Return once the events are on the disk, after the impressions that led to them."""
         self.limit(events=feedback)
-        experiment, time = self.experiment(self.shelf.pair), now()
-        rows = [
-            {"time": time, **one.model_dump(), "arm": experiment and experiment.arm(one.user)}
-            for one in feedback
-        ]
+        pair, time, rows = self.shelf.pair, now(), []
+        experiment, spelt = self.experiment(pair), pair.champion.spelt
+        for one in feedback:
+            user, item = spelt(one.user), one.item and spelt(one.item)
+            arm = experiment and experiment.arm(user)
+            rows.append(one.model_dump() | {"time": time, "user": user, "item": item, "arm": arm})
         self.write(rows)
 
     def write(self, feedback: Sequence[Reply] = ()) -> None:
@@ -102,11 +104,12 @@ class Desk:
                 raise
 
     def _append(self, kind: str, rows: Iterable[Reply]) -> None:
-        folders = defaultdict(list)
+        folders, shares = defaultdict(list), self.options.split or {}
         for row in rows:
-            folders[str(self.options.experiment) if row["arm"] else NO_EXPERIMENT].append(row)
+            name = str(self.options.experiment) if row["arm"] else NO_EXPERIMENT
+            folders[name].append({**_BLANK, **row, "planned_share": shares.get(row["arm"])})
         for name, own in folders.items():
-            events.append(self.shelf.store.events / name, (_BLANK | row for row in own), kind)
+            events.append(self.shelf.store.events / name, own, kind)
             self.unwritable = False
 
     def _answer_waiting(self) -> None:

@@ -13,6 +13,12 @@ MAX_OFFSET = 1000
 _PLAIN = re.compile(r"(?!\d[.,]\d+[Ee])[!-~]+")
 
 
+def _number_as_text(given: Any) -> Any:
+    """JSON has one kind of number, so 7 may come as 7.0."""
+    whole = type(given) is float and given.is_integer() and abs(given) < 2**53
+    return str(int(given)) if whole or type(given) is int else given
+
+
 def _tidy(text: str) -> str:
     """As in a log, so that one person is one user in the model, in the split and in the events."""
     if _PLAIN.fullmatch(text):
@@ -31,7 +37,7 @@ def _own_event(name: str) -> str:
 Id = Annotated[
     str,
     Field(min_length=1, max_length=1000),
-    BeforeValidator(lambda given: str(given) if type(given) is int else given),
+    BeforeValidator(_number_as_text),
     AfterValidator(_tidy),
 ]
 Number = Annotated[float, Field(ge=-1e12, le=1e12)]
@@ -52,7 +58,7 @@ class Page(Length):
     offset: int = Field(0, ge=0, le=MAX_OFFSET)
     """How many to skip, for later pages."""
     blocked: list[Id] = Field(default_factory=list)
-    """Items to leave out. The list is still full."""
+    """Items to leave out, as in `blocked=A&blocked=B` or `blocked=A,B`. The list is still full."""
 
 
 class ForUser(Page):
@@ -89,6 +95,15 @@ class Event(Message):
     value: Number | None = None
     """What a purchase was worth."""
     rating: Number | None = None
+
+
+Events = Annotated[
+    list[Event],
+    BeforeValidator(
+        lambda given: [given] if isinstance(given, dict) else given,
+        json_schema_input_type=Event | list[Event],
+    ),
+]
 
 
 class Scored(BaseModel):
@@ -138,5 +153,7 @@ class Problem(BaseModel):
 
 def explained(errors: Any) -> str:
     """Pydantic's first complaints, without the input, which may be huge or not valid text."""
+    if errors[0]["type"] == "json_invalid" or isinstance(errors[0].get("input"), bytes):
+        return "Send the body as JSON, with the header Content-Type: application/json."
     said = (f"{'.'.join(map(str, one['loc']))[:80]}: {one['msg']}" for one in errors[:3])
     return "; ".join(said).encode(errors="replace").decode()

@@ -1,6 +1,7 @@
 """A published version, opened and ready to answer."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -22,6 +23,7 @@ from recproof.store.versions import Store, writing
 
 Listed = list[dict[str, Any]]
 _SLOTS_AT_ONCE = 2_000_000
+_FLOAT = re.compile(r"-?\d+\.0")
 
 
 class Served:
@@ -40,9 +42,15 @@ class Served:
             # What is available is worked out for the present, not for the end of training.
             self.fitted = replace(Fitted.load(store.folder(name), trust_code), unavailable=None)
             self._ids: list[str] = self.fitted.train.item_ids.to_list()
+            named = pl.concat([self._users, self.fitted.train.item_ids])
+            self._literal = set(named.filter(named.str.contains(r",|\.0$")))
             self.block(banned)
             self.lists(self.fitted.train.user_ids[:2].to_list(), 1)  # so that no caller waits
             self.close = stack.pop_all().close
+
+    def spelt(self, given: str) -> str:
+        """An id as the log was read: a float's `7.0` is `7`, unless the log has it as written."""
+        return given[:-2] if _FLOAT.fullmatch(given) and given not in self._literal else given
 
     def block(self, banned: Sequence[str]) -> None:
         """Rule out these items, and those that the backtest's rules would at this moment."""
@@ -51,7 +59,9 @@ class Served:
         self._blocked = blocked_items(train.item_ids, train.items, ignored, moment)
 
     def blocked(self, also: Sequence[str] = ()) -> Bools | None:
-        """The mask for a request that blocks some more items."""
+        """The mask for a request that blocks some more items. `A,B` is two, unless it is one."""
+        parts = (one.split(",") if one not in self._literal else [one] for one in also)
+        also = [item for items in parts for item in items if item.strip()]
         more, usual = self.fitted.mask(also) if also else None, self._blocked
         return usual if more is None else more if usual is None else more | usual
 
@@ -73,13 +83,16 @@ class Served:
 
     def tables(self, k: int) -> Iterator[pl.DataFrame]:
         """The lists of every user in the training window or the user table, some at a time."""
-        users, people = self.fitted.train.user_ids, self.fitted.people
-        users = users if people is None else people["user"]
-        step = max(1, _SLOTS_AT_ONCE // max(k, 1))
+        users, step = self._users, max(1, _SLOTS_AT_ONCE // max(k, 1))
         for start in range(0, len(users), step):
             table = self.fitted.recommend(users[start : start + step], k, blocked=self.blocked())
             unscored = {} if "score" in table.columns else {"score": pl.lit(None, pl.Float64)}
             yield table.with_columns(**unscored, version=pl.lit(self.name))
+
+    @property
+    def _users(self) -> pl.Series:
+        people = self.fitted.people
+        return self.fitted.train.user_ids if people is None else people["user"]
 
 
 def read_banned(path: str | None) -> list[str]:
