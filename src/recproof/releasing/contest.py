@@ -1,6 +1,5 @@
 """Whom the candidate faces in the backtest, and which checks it must pass."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +20,7 @@ from recproof.models.outside.files import ListsFile
 from recproof.models.specs import as_model
 from recproof.releasing.options import Job
 from recproof.result.result import Result
+from recproof.store.runs import write_table
 
 CHAMPION, POPULAR = "champion", "popular"
 LISTS = "lists.parquet"
@@ -137,6 +137,4 @@ class Keeper:
         ]
 
     def save(self, folder: Path) -> None:
-        """By way of memory, since Polars reports a full disk as a fault in the format."""
-        pl.concat(self.tables).write_parquet(table := io.BytesIO())
-        (folder / LISTS).write_bytes(table.getbuffer())
+        write_table(pl.concat(self.tables), folder / LISTS)

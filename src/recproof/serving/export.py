@@ -9,6 +9,7 @@ import polars as pl
 from recproof.errors import InputError
 from recproof.serving.options import Loading
 from recproof.serving.served import Served, read_banned
+from recproof.store.runs import write_table
 from recproof.store.versions import Store
 
 
@@ -32,7 +33,7 @@ def export(store: Store, file: Path, k: int, version: str | None, options: Loadi
             rows = 0
             for table in served.tables(k):
                 parts.append(Path(aside, str(len(parts))))
-                table.write_parquet(parts[-1], compression="lz4")
+                write_table(table, parts[-1], compression="lz4")
                 rows += len(table)
             whole = Path(aside, "all")
             pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(whole)
