@@ -27,6 +27,10 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     return perf_counter() - started, outcome
 
 
+def best_of_two(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    return min((timed(work, *arguments) for _ in range(2)), key=lambda run: run[0])
+
+
 def aucs(rows: int = 10_000_000) -> None:
     random = np.random.default_rng(0)
     labels = random.random(rows) < 0.1
@@ -39,13 +43,12 @@ def aucs(rows: int = 10_000_000) -> None:
     def ours(table: pl.DataFrame) -> np.ndarray:
         return rp.score(table, metrics=["roc_auc", "pr_auc"]).table()["value"][:2].to_numpy()
 
-    peer, theirs = timed(
+    peer, theirs = best_of_two(
         lambda: [f(labels, scores) for f in (roc_auc_score, average_precision_score)]
     )
     lines = [["scikit-learn", f"{peer:.2f}", "", ""]]
     for name, table in {"scores and labels": plain, "with 100k users": with_ids}.items():
-        ours(table[:1000])  # loads the compiled kernels
-        seconds, found = timed(ours, table)
+        seconds, found = best_of_two(ours, table)
         gap = np.abs(found - theirs).max()
         lines.append(
             [f"recproof, {name}", f"{seconds:.2f}", f"{peer / seconds:.1f}x", f"{gap:.0e}"]

@@ -94,6 +94,13 @@ def test_intervals_are_as_wide_as_a_jackknife_over_users_says(name):
     )
 
 
+def test_infinite_scores_and_a_model_with_none():
+    table = {"score": [-np.inf, 0.0, np.inf, np.inf], "label": [0, 1, 0, 1]}
+    assert values(rp.score(table, metrics="roc_auc"))["roc_auc"] == 2.5 / 4
+    blank = table | {"score": [np.nan] * 4}
+    assert values(rp.score(blank, metrics="pr_auc")) == {"pr_auc": None, "score_coverage": 0}
+
+
 def test_many_rows_without_users_get_the_intervals_of_independent_rows():
     random = np.random.default_rng(0)
     labels = np.arange(260_000) % 4 == 0

@@ -62,7 +62,7 @@ def pr_auc(pairs: Pairs) -> Sums:
 
 def _with_pulls(pairs: Pairs, value: float, negative: Floats, positive: Floats) -> Sums:
     """Given the pull on `value` of a pair of each label in each band."""
-    pulls = np.column_stack([negative * pairs.miss_weight, positive]).ravel()
+    pulls = pairs.sweep.by_cell(negative * pairs.miss_weight, positive)
     return pairs.linearised(value, pairs.total_of(pulls, pairs.sweep.cells))
 
 

@@ -21,7 +21,7 @@ class Sweep:
     Attributes:
         positives: How many of each band's pairs are labelled 1, lowest band first.
         negatives: How many are labelled 0, each taken `miss_weight` times.
-        cells: For each pair, twice its band plus its label.
+        cells: For each pair, its band, plus the most bands there can be if it is labelled 1.
     """
 
     roc_area: float
@@ -32,13 +32,7 @@ class Sweep:
 
     @classmethod
     def of(cls, scores: Floats, labels: Bools, miss_weight: float) -> Self:
-        def in_order(label: bool) -> Floats:
-            side = np.empty(np.count_nonzero(labels == label) + 1)
-            _gather(scores, labels, label, side)
-            side[:-1].sort()
-            return side[:-1]
-
-        sides = in_parallel(in_order, [True, False])
+        sides = _sorted_sides(scores, labels)
         if not all(map(len, sides)):
             raise Undefined("it needs pairs of both labels")
         picks = (
@@ -48,18 +42,16 @@ class Sweep:
         positives, negatives = (
             np.diff(np.searchsorted(side, edges), append=len(side)) for side in sides
         )
-        padded = np.append(edges, np.full(_BANDS - len(edges), np.nan))
-        cells = np.empty(len(scores), np.uint16)
-
-        def place(start: int, stop: int) -> None:
-            _place(scores[start:stop], labels[start:stop], padded, cells[start:stop])
-
         jobs: list[Callable[[], Any]] = [
-            lambda: _areas(sides[0], sides[1], miss_weight),
-            lambda: in_blocks(place, len(scores)),
+            lambda: _areas(*sides, miss_weight),
+            lambda: _cells(scores, labels, edges),
         ]
-        (roc_area, precision), _ = in_parallel(lambda job: job(), jobs)
+        (roc_area, precision), cells = in_parallel(lambda job: job(), jobs)
         return cls(roc_area, precision, positives, negatives * miss_weight, cells)
+
+    def by_cell(self, negative: Floats, positive: Floats) -> Floats:
+        """A value for each band and label, laid out for `cells` to index."""
+        return np.concatenate([negative, np.zeros(_BANDS - len(negative)), positive])
 
     @property
     def flagged(self) -> tuple[Ints, Floats]:
@@ -67,13 +59,33 @@ class Sweep:
         return np.cumsum(self.positives[::-1])[::-1], np.cumsum(self.negatives[::-1])[::-1]
 
 
+def _sorted_sides(scores: Floats, labels: Bools) -> tuple[Floats, Floats]:
+    """The scores labelled 1, and those labelled 0. Rough bands are sorted apart, on every core."""
+    rough = _cells(scores, labels, np.sort(scores[:: len(scores) // _BANDS + 1]))
+    starts, ordered = np.zeros(2 * _BANDS + 2, np.int64), np.empty(len(scores))
+    _scatter(scores, rough, starts, ordered)
+    in_parallel(np.ndarray.sort, np.split(ordered, starts[1:-2]))
+    return ordered[starts[_BANDS] :], ordered[: starts[_BANDS]]
+
+
+def _cells(scores: Floats, labels: Bools, edges: Floats) -> Array:
+    padded = np.append(edges, np.full(_BANDS - len(edges), np.nan))
+    cells = np.empty(len(scores), np.uint16)
+    in_blocks(lambda a, b: _place(scores[a:b], labels[a:b], padded, cells[a:b]), len(scores))
+    return cells
+
+
 @kernel
-def _gather(scores: Array, labels: Array, wanted: bool, side: Array) -> None:
-    """Always write, and step only on a match: a branch here would be a coin toss."""
-    count = np.uint64(0)
+def _scatter(scores: Array, cells: Array, starts: Array, ordered: Array) -> None:
+    """A counting sort. Counts sit two places up, so that the cursors end as the cells' starts."""
+    for cell in cells:
+        starts[cell + np.uint64(2)] += 1
+    for cell in range(2, len(starts)):
+        starts[cell] += starts[cell - 1]
     for pair in range(len(scores)):
-        side[count] = scores[pair]
-        count += np.uint64(labels[pair] == wanted)
+        cursor = cells[pair] + np.uint64(1)
+        ordered[np.uint64(starts[cursor])] = scores[pair]
+        starts[cursor] += 1
 
 
 @kernel
@@ -108,4 +120,4 @@ def _place(scores: Array, labels: Array, edges: Array, cells: Array) -> None:
             for pair in range(len(some)):
                 bands[pair] += step * np.uint64(edges[np.uint64(bands[pair]) + step] <= some[pair])
         for pair in range(len(some)):
-            bands[pair] = 2 * bands[pair] + labels[first + pair]
+            bands[pair] += _BANDS * labels[first + pair]
