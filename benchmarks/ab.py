@@ -14,6 +14,8 @@ import polars as pl
 from benchmarks.harness import peer_python, run, show, work_file
 
 USERS, EVENTS, PARTS = 10_000_000, 50_000_000, 25
+USUAL = ("conversion", "ctr", "revenue")
+HEAVY = ("ctr", "diversity", "time_spent", "retention@7", "clv@365")
 TABLES = (
     "counts and revenue, ids in order",
     "a 90/10 split",
@@ -43,12 +45,12 @@ def against_tea_tasting() -> None:
 
 
 def raw_events() -> None:
-    rows = []
-    for name, folder in event_folders().items():
-        one = run("ab_events", folder)
-        rows.append([name, f"{one['units']:,}", f"{one['seconds']:.1f}", f"{one['peak_gb']:.2f}"])
-    title = f"Conversion, ctr and revenue from {EVENTS:,} generated events over 28 days"
-    show(title, ["format", "users", "s", "GB"], rows)
+    rows, folders = [], event_folders()
+    for name, metrics in [("Parquet", USUAL), ("CSV", USUAL), ("Parquet", HEAVY)]:
+        one = run("ab_events", folders[name], *metrics)
+        rows.append([name, ", ".join(metrics), f"{one['seconds']:.1f}", f"{one['peak_gb']:.2f}"])
+    title = f"{EVENTS:,} generated events of {one['units']:,} users over 28 days"
+    show(title, ["format", "metrics", "s", "GB"], rows)
 
 
 def user_files() -> dict[str, Path]:

@@ -89,7 +89,7 @@ def false_positives(name: str, runs: int, careless: bool = False) -> float:
 
 def planted(random: Generator, plan: dict[str, Any], units: int) -> pl.DataFrame:
     """A test as planned, in which only arm B has the effect. Units arrive over `DAYS` days."""
-    shares = rp.plan(**plan).record["protocol"]["shares"]
+    shares = rp.Assignment(salt="any", shares=plan.get("shares", "A,B")).shares
     arm = arms(*(round(units * share) for share in shares.values()))
     shift = (arm == "B").to_numpy() * plan["mean"] * plan["lift"]
     if "sd" in plan:

@@ -126,7 +126,12 @@ def test_a_saved_run_opens_and_its_command_makes_it_again(cli, file, tmp_path):
         (users(), "--metric arm", "Can't read 'A'"),
         (users(b=0), "--metric spend", "2 to 50 arms"),
         (users(0, 0), "--metric spend", "has no rows"),
-        (users().with_columns(spend=np.inf), "--metric spend", "infinite"),
+        (users().with_columns(spend=np.inf), "--metric spend", "line 2, column spend) as a finite"),
+        (
+            users().with_columns(arm=pl.when(user=3).then(pl.lit("a")).otherwise("arm")),
+            "--metric spend",
+            "differ only in case",
+        ),
         (users().with_columns(arm="x" + pl.col("arm")), "--metric spend", "with --control: xA, xB"),
     ],
 )

@@ -57,7 +57,7 @@ def ab(
     engine = _on_spark if is_spark(data) else _here
     with engine(data, Reader(columns, specs, by, design.cuped)) as each:
         has = Survey.joined(each(Survey.of))
-        measures, period = choose(specs, has, design), _period(has, design, columns.timezone)
+        period, measures = _period(has, design, columns.timezone), choose(specs, has, design)
         parts = each(lambda typed: roll_up(typed.rows, measures, period, bool(has.listed)))
     del each  # and with it the rows
     record = analyse(Units.joined(parts), measures, period, design, has)

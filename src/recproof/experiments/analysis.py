@@ -9,11 +9,12 @@ import polars as pl
 
 from recproof.errors import InputError
 from recproof.experiments import checks
-from recproof.experiments.arms import Judge, arm_labels, covariates
+from recproof.experiments.arms import Judge, arm_labels, coded, covariates
 from recproof.experiments.contrast import Row
 from recproof.experiments.design import Design
 from recproof.experiments.measures import Measure
 from recproof.experiments.period import Period, day_name
+from recproof.experiments.samples import ABSENT
 from recproof.experiments.survey import Survey
 from recproof.experiments.units import TWO_ARMS, Units
 from recproof.finding import Finding
@@ -32,7 +33,7 @@ def analyse(
     table = _with_usable_covariates(units.table)
     shares = design.shares or _logged_shares(has)
     arms = arm_labels(table["variant"].unique().to_list(), shares, design.control)
-    judge = Judge(arms, design.test, _clock(design, period, len(table)), period)
+    judge = Judge(coded(arms), design.test, _clock(design, period, len(table)), period)
     figures, counts = judge.figures(table, measures, {}), judge.sizes(table)
     comparisons = _corrected(figures["comparisons"])
     by = [name.removeprefix("slice:") for name in table.columns if name.startswith("slice:")]
@@ -157,18 +158,22 @@ def _over_time(units: Units, measure: Measure, judge: Judge) -> Iterator[Row]:
     """The first metric's comparisons as they stood at the end of each day."""
     if not (period := judge.period):
         return
-    table = units.table.select("variant", "entered", *covariates(units.table.columns, measure))
+    table, arms = units.table, units.table["variant"].to_physical().to_numpy()
+    fixed = {
+        name: table[name].to_numpy() for name in ["entered", *covariates(table.columns, measure)]
+    }
     sums = {f"sum:{measure.name}:{term}": np.zeros(len(table)) for term in units.steps}
     stride, done = -(-len(period.days) // _MOST_POINTS), period.days[0] - 1
     for place in range((len(period.days) - 1) % stride, len(period.days), stride):
         day = period.days[place]
         for totals, steps in zip(sums.values(), units.steps.values(), strict=True):
-            new = steps.filter(pl.col("day").is_between(done, day, closed="right"))
-            np.add.at(totals, new["unit"].to_numpy(), new["added"].cast(pl.Float64).to_numpy())
+            new = (steps["day"] > done) & (steps["day"] <= day)
+            added = steps["added"].filter(new).cast(pl.Float64).to_numpy()
+            np.add.at(totals, steps["unit"].filter(new).to_numpy(), added)
         so_far = replace(period, whole_until=min(period.whole_until, day + 1))
         then, done = replace(judge, period=so_far, clock=judge.clock and place + 1), day
-        present = table.with_columns(**sums).filter(pl.col("entered") <= day)
-        yield from then.changes(present, measure, {"day": day_name(day)})
+        present = {"variant": np.where(fixed["entered"] <= day, arms, ABSENT)}
+        yield from then.changes(fixed | sums | present, measure, {"day": day_name(day)})
 
 
 def _protocol(
@@ -177,8 +182,8 @@ def _protocol(
     days = judge.period.days if judge.period else None
     earlier = any(name.startswith("before:") for name in table.columns)
     return {
-        "control": judge.arms[0],
-        "variants": judge.arms,
+        "control": judge.control,
+        "variants": list(judge.arms),
         "metrics": [
             {"name": m.name, "definition": m.definition, "higher_is_better": m.higher_is_better}
             for m in measures

@@ -21,6 +21,8 @@ MAX_ARMS = 50
 _BLOCK = 150_000
 _CONTROLS = ("control", "ctrl", "champion", "baseline", "a", "0", "false", "off", "holdout")
 
+Columns = Mapping[str, Array]
+
 
 def arm_labels(
     present: Collection[str], shares: Collection[str] | None, named: str | None
@@ -33,6 +35,8 @@ def arm_labels(
             f"An experiment needs 2 to {MAX_ARMS} arms, and the usable units are in "
             f"{len(found):,}: {examples(found) or 'none'}\nCheck --variant and --unit."
         )
+    if twins := [arm for arm in found if sum(arm.lower() == a.lower() for a in found) > 1]:
+        raise InputError(f"The arms {examples(twins)} differ only in case. Spell each one way.")
     for arm in set(found) - set(labels):
         raise InputError(f"--shares gives no share to the arm '{arm}'. It has: {', '.join(labels)}")
     wanted = _CONTROLS if named is None else [named.strip().lower()]
@@ -41,8 +45,12 @@ def arm_labels(
         raise unknown("arm", named, labels)
     if not matches:
         raise InputError(f"Say which arm is the control with --control: {', '.join(labels)}")
-    control = named if named in matches else matches[0]
-    return sorted(labels, key=lambda arm: arm != control)
+    return sorted(labels, key=lambda arm: arm != matches[0])
+
+
+def coded(labels: list[str]) -> dict[str, int]:
+    """The number that Polars stores for each label."""
+    return dict(zip(labels, pl.Series(labels, dtype=pl.Categorical).to_physical(), strict=True))
 
 
 def covariates(columns: Collection[str], measure: Measure) -> list[str]:
@@ -53,15 +61,19 @@ def covariates(columns: Collection[str], measure: Measure) -> list[str]:
 
 @dataclass(frozen=True)
 class Judge:
-    """Compares the arms at one moment. The first arm is the control.
+    """Compares the arms at one moment. `arms` has their codes by label, the control first.
 
     With a `clock`, intervals and p-values are always valid.
     """
 
-    arms: list[str]
+    arms: dict[str, int]
     test: str
     clock: float | None
     period: Period | None
+
+    @property
+    def control(self) -> str:
+        return next(iter(self.arms))
 
     def sizes(self, table: pl.DataFrame) -> dict[str, int]:
         """How many units each arm has."""
@@ -71,11 +83,11 @@ class Judge:
         self, table: pl.DataFrame, measures: Sequence[Measure], key: dict[str, str]
     ) -> dict[str, list[Row]]:
         """Each arm's `metrics`, the `comparisons`, and the `omnibus` tests of several arms."""
-        views, sizes, codes = _views(table), self.sizes(table), self._codes()
+        views, sizes = _views(table), self.sizes(table)
         blocks = {measure: partial(self._blocks, views, measure) for measure in measures}
 
         def summarised(task: tuple[Measure, str]) -> tuple[Sample, Row]:
-            sample = Sample(blocks[task[0]], codes[task[1]], tallied=True)
+            sample = Sample(blocks[task[0]], self.arms[task[1]], tallied=True)
             return sample, self._level(sample)
 
         tasks = list(product(measures, self.arms))
@@ -95,26 +107,25 @@ class Judge:
                 figures["omnibus"].append({"metric": measure.name} | test)
         return figures
 
-    def changes(self, table: pl.DataFrame, measure: Measure, key: dict[str, str]) -> list[Row]:
-        """Only the comparisons, of one metric."""
-        blocks: Blocks = partial(self._blocks, _views(table), measure)
-        blocks = with_cuped(blocks) if covariates(table.columns, measure) else blocks
+    def changes(self, columns: Columns, measure: Measure, key: dict[str, str]) -> list[Row]:
+        """Only the comparisons, of one metric. `variant` holds the arms' codes."""
+        views = [
+            {name: cells[start : start + _BLOCK] for name, cells in columns.items()}
+            for start in range(0, len(columns["variant"]), _BLOCK)
+        ]
+        blocks: Blocks = partial(self._blocks, views, measure)
+        blocks = with_cuped(blocks) if covariates(columns, measure) else blocks
         return self._compare(measure, self._samples(blocks), key)
 
-    def _codes(self) -> dict[str, int]:
-        """The numbers that stand for the arms in `_views`."""
-        codes = pl.Series(self.arms, dtype=pl.Categorical).to_physical()
-        return dict(zip(self.arms, codes, strict=True))
-
     def _samples(self, blocks: Blocks) -> list[Sample]:
-        return in_parallel(partial(Sample, blocks), self._codes().values())
+        return in_parallel(partial(Sample, blocks), self.arms.values())
 
-    def _blocks(self, views: Sequence[Mapping[str, Array]], measure: Measure) -> Iterator[Block]:
+    def _blocks(self, views: Sequence[Columns], measure: Measure) -> Iterator[Block]:
         earlier = covariates(views[0], measure)
         for view in views:
             sums = {term: view[f"sum:{measure.name}:{term}"] for term in measure.terms}
             if measure.is_return:
-                sums["treated"] = view["variant"] != self._codes()[self.arms[0]]
+                sums["treated"] = view["variant"] != self.arms[self.control]
             if self.period:
                 sums["days"] = self.period.whole_until - view["entered"]
             yield Block(view["variant"], measure.values(sums), [view[name] for name in earlier])
@@ -122,10 +133,10 @@ class Judge:
     def _compare(self, measure: Measure, samples: list[Sample], key: dict[str, str]) -> list[Row]:
         no_lift = dict.fromkeys(["lift", "lift_low", "lift_high"] if measure.is_return else [])
         return [
-            {"variant": arm, "control": self.arms[0], "metric": measure.name, "slice": key}
+            {"variant": arm, "control": self.control, "metric": measure.name, "slice": key}
             | contrast(sample, samples[0], self.test, self.clock)
             | no_lift
-            for arm, sample in zip(self.arms[1:], samples[1:], strict=True)
+            for arm, sample in zip(list(self.arms)[1:], samples[1:], strict=True)
         ]
 
     def _level(self, sample: Sample) -> Row:
@@ -137,7 +148,7 @@ class Judge:
         return figures | {"median": median, "mode": mode, "reason": reason}
 
 
-def _views(table: pl.DataFrame) -> list[dict[str, Array]]:
+def _views(table: pl.DataFrame) -> list[Columns]:
     """The arms' codes and the numbers in blocks, cut wherever a column's memory has a seam."""
     columns = [table["variant"].to_physical(), *(c for c in table if c.dtype.is_numeric())]
     seams = {end for column in columns for end in accumulate(column.chunk_lengths())}

@@ -10,6 +10,7 @@ from recproof.data.ids import as_text
 from recproof.data.reading.options import Format
 from recproof.data.reading.roles import column_called, find_roles
 from recproof.data.reading.sources import Source, load
+from recproof.display import tally
 from recproof.errors import InputError, examples
 from recproof.experiments.rows import finite_numbers
 
@@ -67,9 +68,13 @@ def read_logged(log: Any, policy: Any, logging: Logging) -> Logged:
     set_aside = Counter(source.set_aside)
     for role in rows.columns:
         set_aside[f"no {role}"], rows = rows[role].null_count(), rows.drop_nulls(role)
-    if rows.is_empty() or (rows["propensity"] == 0).any():
-        problem = "no usable rows" if rows.is_empty() else "a propensity of 0 for a shown item"
-        raise InputError(f"{source.name} has {problem}. Export propensities with all their digits.")
+    if rows.is_empty():
+        raise InputError(f"{source.name} has no usable rows.{tally('Set aside', set_aside)}")
+    if (rows["propensity"] == 0).any():
+        raise InputError(
+            f"{source.name} has a propensity of 0 for an item that was shown.\n"
+            "Export propensities with all their digits."
+        )
     name, choices = policy, None
     if not in_log:
         name, choices = _choices(policy, rows, logging)

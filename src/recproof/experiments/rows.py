@@ -13,7 +13,7 @@ from recproof.data.reading.names import USUAL_NAMES
 from recproof.data.reading.roles import column_called, find_roles
 from recproof.data.reading.sources import Source
 from recproof.data.reading.values import as_numbers, as_times
-from recproof.errors import InputError, unknown
+from recproof.errors import unknown
 from recproof.experiments.design import Columns
 from recproof.experiments.period import LAST_DAY_NUMBER
 from recproof.experiments.specs import MONEY, column_in, parse
@@ -216,8 +216,5 @@ def finite_numbers(cells: pl.Series, source: Source) -> pl.Series:
     if math.isfinite(numbers.sum()):
         return numbers
     if numbers.is_infinite().any():
-        raise InputError(
-            f"The column {cells.name} of {source.name} holds an infinite value, so it has no "
-            "mean.\nCorrect that row, or leave its cell blank."
-        )
+        raise source.unreadable(cells, numbers.is_infinite().arg_true()[0], "a finite number")
     return numbers.fill_nan(None)

@@ -17,6 +17,7 @@ from recproof.experiments.typical import Tally, typical_of_many
 from recproof.statistics.clustered import Estimate, Moments
 from recproof.threads import kernel
 
+ABSENT = np.uint32(2**32 - 1)
 _SHORT = 50_000
 
 
@@ -24,7 +25,7 @@ class Block(NamedTuple):
     """Some units of any arm.
 
     Attributes:
-        arms: The code of each one's arm.
+        arms: The code of each one's arm, or `ABSENT` for one that has yet to enter.
         values: Each one's value, or NaN for none; then, for a ratio, its denominator.
         covariates: What CUPED may adjust for.
     """
@@ -115,7 +116,7 @@ def with_cuped(blocks: Blocks) -> Blocks:
     """Take out what the covariates predict (Deng et al., 2013), by one slope for all the arms."""
 
     def moments(block: Block) -> Moments:
-        known = np.flatnonzero(~np.isnan(block.values[0]))
+        known = np.flatnonzero(~np.isnan(block.values[0]) & (block.arms != ABSENT))
         columns = [*block.values, np.ones(len(block.arms))][:2] + list(block.covariates)
         return Moments.of([column[known] for column in columns])
 
