@@ -34,7 +34,7 @@ def main() -> None:
     for name, server_of in {
         "implicit and FastAPI": lambda: started(peer, env=os.environ | settings),
         "recproof": lambda: serving(store),
-        "recproof --impressions": lambda: serving(store, "--impressions"),
+        "recproof, recording impressions": lambda: serving(store, "--impressions"),
     }.items():
         with server_of() as server:
             lists.append([_items(server, user) for user in sample])

@@ -38,7 +38,7 @@ def compared(outcome):
 
 def click(project, user="u1", item="i1", time="2024-07-05T10:00:00.000Z"):
     row = {"time": time, "user": user, "item": item, "event": "click"}
-    events.append(project.store.events / "live", [row])
+    events.append(project.store.events / "live", [events.line(row)])
 
 
 def test_a_first_release_faces_popular_and_keeps_everything(project, cli):

@@ -1,5 +1,4 @@
 import itertools
-import json
 import os
 import resource
 import shutil
@@ -135,7 +134,8 @@ def test_death_before_any_file_operation_leaves_every_version_whole(store, tmp_p
 
 
 def row(user, event="click"):
-    return {"time": "2024-01-01T10:00:00.000Z", "user": user, "item": "i1", "event": event}
+    time = "2024-01-01T10:00:00.000Z"
+    return events.line({"time": time, "user": user, "item": "i1", "event": event})
 
 
 def test_ids_come_back_from_the_events_as_they_were(store):
@@ -146,10 +146,18 @@ def test_ids_come_back_from_the_events_as_they_were(store):
     assert set(rp.read(store.events / "live").user_ids) == {*ids, "shown"}
 
 
+def test_a_lists_impressions_are_the_lines_of_its_events():
+    facts, items = {"time": "now", "user": '%b "ann"', "model": "v1"}, ["a\nb", "%d", "é"]
+    assert events.impressions(facts, items, 11) == b"".join(
+        events.line(facts | {"event": "impression", "item": item, "rank": rank})
+        for rank, item in enumerate(items, 11)
+    )
+
+
 def test_half_a_line_is_neither_read_nor_joined_to_the_next(store):
     events.append(store.events / "live", [row("ann")])
     (file,) = store.events.glob("live/*")
-    file.write_text(file.read_text() + json.dumps(row("torn"))[:45])
+    file.write_bytes(file.read_bytes() + row("torn")[:45])
     assert events.read_feedback(store.events)["user"].to_list() == ["ann"]
     events.append(store.events / "live", [row("bob")])
     assert events.read_feedback(store.events)["user"].to_list() == ["ann", "bob"]

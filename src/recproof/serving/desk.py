@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from recproof.errors import InputError
@@ -17,6 +17,7 @@ from recproof.serving.shelf import Pair, Shelf
 from recproof.store import events
 
 Reply = dict[str, Any]
+Lines = tuple[str, bytes]  # a folder, and what is to be added to its file
 _MOST_UNWRITTEN = 200_000
 
 
@@ -31,7 +32,7 @@ class Desk:
         self.shelf, self.options, self.unwritable = shelf, shelf.options, False
         name, split = self.options.experiment, self.options.split
         self._assignment = Assignment(salt=name, shares=split) if name and split else None
-        self._shown: deque[tuple[str, str, Reply, int]] = deque(maxlen=_MOST_UNWRITTEN)
+        self._shown: deque[Lines] = deque(maxlen=_MOST_UNWRITTEN)
         self._writing = threading.Lock()
         self._waiting: list[tuple[ForUser, asyncio.Future[Reply]]] = []
 
@@ -67,8 +68,10 @@ class Desk:
             for place, items in zip(own, lists, strict=True):
                 replies[place] = {"items": items, **tail}
         if experiment or self.options.impressions:
-            time, asked = now(), zip(users, replies, strict=True)
-            self._shown.extend((time, user, reply, page.offset) for user, reply in asked if user)
+            time = now()
+            for user, reply in zip(users, replies, strict=True):
+                if user:
+                    self._keep(time, user, reply, page.offset)
         return replies
 
     def answer_soon(self, asked: ForUser) -> asyncio.Future[Reply]:
@@ -82,35 +85,49 @@ class Desk:
     def record(self, feedback: Sequence[Event]) -> None:
         """Return once the events are on the disk, after the impressions that led to them."""
         self.limit(events=feedback)
-        pair, time, rows = self.shelf.pair, now(), []
+        pair, time, lines = self.shelf.pair, now(), []
         experiment, spelt = self.experiment(pair), pair.champion.spelt
         for one in feedback:
             user, item = spelt(one.user), one.item and spelt(one.item)
-            arm = experiment and experiment.arm(user)
-            rows.append(one.model_dump() | {"time": time, "user": user, "item": item, "arm": arm})
-        self.write(rows)
+            folder, facts = self._facts(time, user, experiment.arm(user) if experiment else None)
+            lines.append((folder, events.line({**one.model_dump(), **facts, "item": item})))
+        self.write(lines)
 
-    def write(self, feedback: Sequence[Reply] = ()) -> None:
+    def write(self, feedback: Sequence[Lines] = ()) -> None:
         """Append the waiting impressions and any feedback. Raises `OSError` if the disk refuses."""
         with self._writing:
             shown = [self._shown.popleft() for _ in range(len(self._shown))]
+            files = defaultdict(list)
+            for kind, waiting in ((events.SHOWN, shown), (events.FEEDBACK, feedback)):
+                for folder, lines in waiting:
+                    files[folder, kind].append(lines)
             try:
-                self._append(events.SHOWN, (row for one in shown for row in _impressions(*one)))
-                self._append(events.FEEDBACK, feedback)
+                for (folder, kind), parts in files.items():
+                    events.append(self.shelf.store.events / folder, parts, kind)
+                    self.unwritable = False
             except OSError as error:
                 if not self.unwritable:
                     note("unwritable", "ERROR", reason=f"Events are being lost: {error}")
                 self.unwritable = True
                 raise
 
-    def _append(self, kind: str, rows: Iterable[Reply]) -> None:
-        folders, shares = defaultdict(list), self.options.split or {}
-        for row in rows:
-            name = str(self.options.experiment) if row["arm"] else NO_EXPERIMENT
-            folders[name].append({**_BLANK, **row, "planned_share": shares.get(row["arm"])})
-        for name, own in folders.items():
-            events.append(self.shelf.store.events / name, own, kind)
-            self.unwritable = False
+    def _keep(self, time: str, user: str, reply: Reply, offset: int) -> None:
+        """Lines are made here, since the writing thread would stall requests while it made them."""
+        folder, facts = self._facts(time, user, reply.get("arm"))
+        facts["model"], items = reply["version"], [one["item"] for one in reply["items"]]
+        self._shown.append((folder, events.impressions(facts, items, offset + 1)))
+
+    def _facts(self, time: str, user: str, arm: str | None) -> tuple[str, dict[str, Any]]:
+        """The folder for a user's events, and what each of them says."""
+        if not (arm and self._assignment):
+            return NO_EXPERIMENT, {"time": time, "user": user}
+        share = self._assignment.shares[arm]
+        return self._assignment.salt, {
+            "time": time,
+            "user": user,
+            "arm": arm,
+            "planned_share": share,
+        }
 
     def _answer_waiting(self) -> None:
         alike = defaultdict(list)
@@ -136,21 +153,8 @@ class Desk:
         return None
 
 
-# Every line has every key, so that any day's file has the same columns.
-_BLANK = dict.fromkeys(["time", "user", "arm", "event", "item", "rank", "model", "value", "rating"])
-
-
 def _lists(served: Served | None, users: list[str], page: Page, history: Any) -> list[Listed]:
     if served is None:
         return [[]] * len(users)
     lists = served.lists(users, page.offset + page.k, page.blocked, history)
     return [items[page.offset :] for items in lists]
-
-
-def _impressions(time: str, user: str, reply: Reply, offset: int) -> list[Reply]:
-    """A user who gets no list is recorded too, or the holdout would hold only those who act."""
-    row = {"time": time, "user": user, "arm": reply.get("arm"), "model": reply["version"]}
-    return [
-        row | {"event": events.IMPRESSION, "item": one["item"], "rank": rank}
-        for rank, one in enumerate(reply["items"], offset + 1)
-    ] or [row | {"event": events.ASSIGNMENT}]

@@ -6,7 +6,7 @@ outnumber feedback, so they have a file of their own, which a release never read
 
 import mmap
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +20,39 @@ from recproof.store.durable import locked, sync
 IMPRESSION, ASSIGNMENT = "impression", "assigned"
 SHOWN, FEEDBACK = "shown.jsonl", "feedback.jsonl"
 _FEEDBACK = {"time": pl.String, "user": pl.String, "item": pl.String, "event": pl.String}
+# Every line has every key, so that any file has the same columns.
+_BLANK = dict.fromkeys(
+    ["time", "user", "arm", "planned_share", "event", "model", "value", "rating", "rank", "item"]
+)
+_NO_SLOT = b'"rank":null,"item":null}\n'
 
 
-def append(folder: Path, events: Iterable[Mapping[str, Any]], kind: str = FEEDBACK) -> None:
+def line(event: Mapping[str, Any]) -> bytes:
+    """One event, as it is stored."""
+    return to_json({**_BLANK, **event}) + b"\n"
+
+
+def impressions(facts: Mapping[str, Any], items: Sequence[str], first_rank: int) -> bytes:
+    """A line for each item of one list.
+
+    A user who gets no list is recorded too, or the holdout would hold only those who act.
+    """
+    if not items:
+        return line({**facts, "event": ASSIGNMENT})
+    shared = line({**facts, "event": IMPRESSION}).removesuffix(_NO_SLOT)
+    slots = enumerate(map(to_json, items), first_rank)
+    return b"".join([b'%b"rank":%d,"item":%b}\n' % (shared, *slot) for slot in slots])
+
+
+def append(folder: Path, lines: Iterable[bytes], kind: str = FEEDBACK) -> None:
     """Add events to today's file, all or none, and return once they are on the disk."""
-    lines = b"".join(to_json(event) + b"\n" for event in events)
     file = folder / f"{now()[:10]}.{kind}"
     folder.mkdir(parents=True, exist_ok=True)
     with locked(file):
         size = _mend(file)
         try:
             with file.open("ab") as stream:
-                stream.write(lines)
+                stream.write(b"".join(lines))
         except OSError:
             os.truncate(file, size)
             raise
