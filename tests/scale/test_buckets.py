@@ -75,6 +75,18 @@ def test_a_figure_undefined_in_one_bucket_is_undefined(case):
     assert result.to_dict()["confusion"] == []
 
 
+def test_a_fitted_models_own_lists_are_accepted(case):
+    lists = rp.fit(case.history, "buy-again").recommend()
+    assert lists["score"].has_nulls()
+    assert rp.score(lists, case.truth).rows() == rp.score(lists.drop("score"), case.truth).rows()
+
+
+def test_exposure_alone_of_many_users():
+    lists = pl.DataFrame({"user": np.arange(30_000), "item": "a", "rank": 1})
+    result = rp.score(lists, lists, metrics="coverage", items={"item": ["a", "b"], "n": [1, 2]})
+    assert result.rows()[0]["value"] == 0.5
+
+
 @pytest.mark.parametrize("metric", ["roc_auc", "pr_auc", "spearman"])
 def test_a_metric_that_cannot_merge_says_so(case, metric):
     with pytest.raises(rp.InputError, match=f"{metric} can't be merged exactly"):

@@ -188,7 +188,9 @@ class _Job:
             or all(one.metric.merges for one in self.metrics)
         ):
             return None
-        groups = np.random.default_rng(self.rules.seed).integers(_GROUPS, size=len(truth.table))
+        groups = np.random.default_rng(self.rules.seed).integers(
+            _GROUPS, size=len(truth.table), dtype=np.uint16
+        )
         return replace(truth, table=truth.table.with_columns(user=groups))
 
     def _scoring(self, users: Attributes | None, has_history: bool, ratings: pl.Series) -> Scoring:

@@ -4,7 +4,6 @@ A slice of a table is read as any table is, and packed into one piece for each b
 travel through files here, and through a shuffle on Spark.
 """
 
-import io
 import os
 import pickle
 from collections import Counter, defaultdict
@@ -89,7 +88,7 @@ class Bucket:
                 raise InputError(f"{name} has no rows.")
             packed, trec, set_aside, readings = zip(*parts.pop(label), strict=True)
             sources[label] = Source(
-                pl.concat(in_parallel(pl.read_ipc, packed), how="diagonal_relaxed"),
+                pl.concat(in_parallel(unpack, packed), how="diagonal_relaxed"),
                 name,
                 trec[0],
                 set_aside=sum(set_aside, Counter()),
@@ -152,9 +151,10 @@ def split(label: str, source: Source, key: str, count: int) -> list[bytes]:
     # Whether "7.0" is 7 depends on the rest of its column, so the two always travel together.
     homes = id_keys(ids.str.strip_suffix(".0")) % np.uint64(count)
     rows = Rows.group(np.append(homes.astype(np.int32), np.int32(0))[codes], count)
+    whole = source.table.rechunk()  # gathering from one chunk is three times as fast
 
     def piece(number: int) -> bytes:
-        table, set_aside = source.table[rows[number]], Counter() if number else source.set_aside
+        table, set_aside = whole[rows[number]], Counter() if number else source.set_aside
         return pickle.dumps((label, pack(table), source.trec, set_aside, source.readings))
 
     return in_parallel(piece, range(count))
@@ -166,9 +166,12 @@ def count_for(rows: int) -> int:
 
 
 def pack(table: pl.DataFrame) -> bytes:
-    """A table as bytes, which `polars.read_ipc` opens."""
-    table.write_ipc(packed := io.BytesIO(), compression="lz4")
-    return packed.getvalue()
+    """A table as bytes. Arrow's file format would cost a millisecond more for each."""
+    return table.write_ipc_stream(None, compression="lz4").getvalue()
+
+
+def unpack(packed: bytes) -> pl.DataFrame:
+    return pl.read_ipc_stream(packed)
 
 
 def parquet_rows(given: Any) -> int | None:

@@ -121,7 +121,10 @@ def _refuse_blanks(table: pl.DataFrame, users: Codes, items: Codes, source: str)
         if codes.min(initial=0) < 0
     }
     for role in {"rank", "score"} & set(table.columns):
-        column = table[role].fill_nan(None) if table[role].dtype.is_float() else table[role]
+        column = table[role]
+        if role == "score" and "rank" in table.columns:
+            column = column.fill_null(0)  # a slot that was filled has a rank and no score
+        column = column.fill_nan(None) if column.dtype.is_float() else column
         if column.has_nulls():
             blanks[f"a NaN or empty {role}"] = column.is_null().arg_true().to_numpy()
     for fault, rows in blanks.items():

@@ -10,7 +10,7 @@ import polars as pl
 from recproof.arrays import Array, Ints
 from recproof.data.grouping import Slice, slices_of
 from recproof.errors import InputError, Undefined, blamed_on
-from recproof.evaluation.papers import Paper
+from recproof.evaluation.papers import Exam, Paper
 from recproof.evaluation.slicing import either
 from recproof.evaluation.tally import Tally
 from recproof.metrics import Asked, Judged, Pairs
@@ -64,7 +64,7 @@ class Sheet:
         built_in = all(
             one.metric.function.__module__.startswith("recproof.") for one in self.metrics
         )
-        if users >= _WORTH_THREADS and built_in and not self.metrics[0].metric.of_pairs:
+        if users >= _WORTH_THREADS and built_in and isinstance(self.paper, Exam):
             in_parallel(measure, self.metrics)
         else:
             for asked in self.metrics:

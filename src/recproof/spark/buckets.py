@@ -78,7 +78,7 @@ def _slices(batches: Iterator[pa.RecordBatch]) -> Iterator[pl.DataFrame]:
     for batch in batches:
         held.append(batch)
         if (rows := rows + len(batch)) >= BUCKET_ROWS:
-            yield pl.DataFrame(pa.Table.from_batches(held)).rechunk()
+            yield pl.DataFrame(pa.Table.from_batches(held))
             held, rows = [], 0
     if held:
-        yield pl.DataFrame(pa.Table.from_batches(held)).rechunk()
+        yield pl.DataFrame(pa.Table.from_batches(held))

@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 import polars as pl
 from pyspark.sql import SparkSession
 
-from recproof.data.buckets import pack
+from recproof.data.buckets import pack, unpack
 from recproof.data.splits import Fold
 from recproof.evaluation.backtest import Backtest
 from recproof.evaluation.tally import Tally
@@ -36,7 +36,7 @@ def spread(
 
     def work(task: int, pieces: list[bytes]) -> Tally:
         number, label = tasks[task]
-        rows = pl.concat([pl.read_ipc(piece[8:]) for piece in sorted(pieces)], rechunk=True)
+        rows = pl.concat([unpack(piece[8:]) for piece in sorted(pieces)], rechunk=True)
         part = hollow.on(replace(hollow.plan.log, coded=rows))
         folds, sampler = (
             [_moved(f, windows[number].start) for f in fittings[number]],
