@@ -97,7 +97,7 @@ class _Writer:
         return place
 
     def _describe(self, value: Any, where: str) -> tuple[str, Any]:
-        kind = type(value)
+        kind, member = type(value), len(self.archive.filelist)
         if kind in _COLLECTIONS.values():
             return kind.__name__, [self.add(part, where) for part in value]
         if kind is dict:
@@ -105,15 +105,14 @@ class _Writer:
         if kind is datetime:
             return "datetime", value.isoformat()
         if kind is np.ndarray and not value.dtype.hasobject:
-            with self._member(".npy") as file:
+            with self.archive.open(f"{member}.npy", "w", force_zip64=True) as file:
                 np.save(file, value, allow_pickle=False)
-            return "array", file.name
+            return "array", f"{member}.npy"
         if kind in (pl.DataFrame, pl.Series):
             table = io.BytesIO()
             pl.DataFrame(value).write_parquet(table)
-            with self._member(".parquet") as file:
-                file.write(table.getbuffer())
-            return kind.__name__, file.name
+            self.archive.writestr(f"{member}.parquet", table.getvalue())
+            return kind.__name__, f"{member}.parquet"
         return self._describe_object(value, where)
 
     def _describe_object(self, value: Any, where: str) -> tuple[str, Any]:
@@ -135,12 +134,6 @@ class _Writer:
             raise _unsaveable(where, f"is of type {kind.__qualname__}")
         fields = {key: self.add(part, f"{kind.__name__}.{key}") for key, part in fields.items()}
         return "object", [name, fields]
-
-    def _member(self, suffix: str) -> Any:
-        name = f"{len(self.archive.filelist)}{suffix}"
-        file: Any = self.archive.open(name, "w", force_zip64=True)
-        file.name = name
-        return file
 
     def _own_files(self, value: Any) -> str:
         prefix = f"own-{len(self.parts)}"
