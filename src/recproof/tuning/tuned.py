@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from recproof.display import Table, counted, labelled, number
+from recproof.display import Summary, Table, counted, number
 from recproof.errors import InputError
 from recproof.store.runs import RECORD, load_run
 from recproof.store.saved import Record, Saved, Tables
@@ -90,21 +90,27 @@ class Tuned(Saved):
         return cls.opened(folder, record, {})
 
     def __repr__(self) -> str:
+        return self._summary().text()
+
+    def _repr_html_(self) -> str:
+        return self._summary().html()
+
+    def _summary(self) -> Summary:
         names, given = list(self.search["space"]), self.trials[0]
         rows = [
             [*(_short(trial.settings.get(name, "as given")) for name in names), number(trial.value)]
             for trial in self.ranked[:_SHOWN]
         ]
-        failed = len(self.trials) - len(self.ranked)
+        table = Table([*names, self.search["metric"]], rows, labels=0)
         tried = f"{counted(len(self.trials), 'trial')} of {self.search['model']}"
-        lines = [
-            labelled("Tuned on", self.search["description"]),
-            labelled("Search", f"{tried}, of which {failed} failed." if failed else f"{tried}."),
-            f"\n{Table([*names, self.search['metric']], rows, labels=0).text()}\n",
-            labelled("Best", self.best),
-            labelled("", f"{number(self.ranked[0].value)} against {number(given.value)} as given."),
-        ]
-        return "\n".join(lines)
+        if errors := [trial.error for trial in self.trials if trial.error]:
+            tried += f", of which {len(errors)} failed. The first: {errors[0].splitlines()[0]}"
+        gain = f"{number(self.ranked[0].value)} against {number(given.value)} as given."
+        return Summary(
+            [("Tuned on", self.search["description"]), ("Search", f"{tried.rstrip('.')}.")],
+            [("The best trials", table)],
+            [("Best", self.best), ("", gain)],
+        )
 
 
 def _short(value: Any) -> str:
