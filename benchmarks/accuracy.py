@@ -63,5 +63,5 @@ def _lists(events: pl.DataFrame, seed: int) -> dict[str, float]:
     return {label: value(result, label, "ndcg@10") for label in models}
 
 
-def value(result: rp.Result, model: str, metric: str) -> float:
+def value(result: rp.Result, model: str, metric: str) -> Any:
     return result.table().filter(model=model, metric=metric)["value"].item()

@@ -27,14 +27,15 @@ def main() -> None:
     if not (folder := real_data("online-retail")):
         return
     films = rp.read(movielens(), users=movielens("users"), items=movielens("items"))
+    few = rp.read(movielens()[:2000], users=movielens("users"), items=movielens("items"))
     lines = rp.read(folder).events
     products = lines.group_by("item").agg(title=pl.col("Description").first())
     shop = rp.read(lines.select("user", "item", "time", "order"), items=products)
     rows = []
     for spec in sorted([*NAMES, *VARIANTS]):
-        rates = hasattr(
-            rp.fit(movielens()[:500], spec, items=movielens("items")).recommender, "predict"
-        )
+        # A first, small run compiles the model's kernels.
+        trial = rp.evaluate(few, spec, metrics=[*LISTS, "rmse"], baseline=spec, split="random")
+        rates = value(trial, spec, "rmse") is not None
         film = _figures(films, spec, [*LISTS, *["rmse"] * rates], split="random")
         if not rates:
             film.insert(2, NONE)
@@ -45,7 +46,6 @@ def main() -> None:
 
 
 def _figures(log: rp.Log, spec: str, metrics: list[str], **split: Any) -> list[str]:
-    """The small fit before this has loaded the compiled kernels."""
     started = process_time()
     try:
         result = rp.evaluate(log, spec, metrics=metrics, baseline=spec, **split)
