@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,9 @@ from recproof.experiments.units import Units, roll_up
 from recproof.settings import route
 from recproof.store.runs import check_writable
 
-EachBucket = Callable[[Callable[[Typed], Any]], list[Any]]
+Work = Callable[[Typed], Any]
+# Does some work on each bucket of units. The flag says whether another pass will follow.
+EachBucket = Callable[[Work, bool], list[Any]]
 _TABLE, _LISTING = "the table", "the assignments"
 
 
@@ -56,10 +60,9 @@ def ab(
     by = [by] if isinstance(by, str) else list(by)
     engine = _on_spark if is_spark(data) else _here
     with engine(data, Reader(columns, specs, by, design.cuped)) as each:
-        has = Survey.joined(each(Survey.of))
+        has = Survey.joined(each(Survey.of, True))
         period, measures = _period(has, design, columns.timezone), choose(specs, has, design)
-        parts = each(lambda typed: roll_up(typed.rows, measures, period, bool(has.listed)))
-    del each  # and with it the rows
+        parts = each(lambda typed: roll_up(typed.rows, measures, period, bool(has.listed)), False)
     record = analyse(Units.joined(parts), measures, period, design, has)
     record["protocol"]["settings"] = as_flags(columns, design) | {"metric": specs, "by": by}
     result = Experiment(record)
@@ -70,15 +73,15 @@ def ab(
 
 @contextmanager
 def _here(data: Any, reader: Reader) -> Iterator[EachBucket]:
-    """Gives a function that does some work on each bucket of units."""
+    """The last pass frees each bucket as it goes."""
     listing = _listing(on_driver(reader.chosen.assignments), reader.chosen)
-    typed = reader.read(batches(data, _TABLE, reader.chosen), listing)
-    yield lambda work: [work(bucket) for bucket in typed.buckets()]
+    left = reader.read(batches(data, _TABLE, reader.chosen), listing)
+    yield lambda work, again: [work(left[n] if again else left.pop(0)) for n in range(len(left))]
 
 
 @contextmanager
 def _on_spark(frame: Any, reader: Reader) -> Iterator[EachBucket]:
-    """As `_here`. Only the columns that are needed are shuffled, and only once."""
+    """Only the columns that are needed are shuffled, and only once."""
     from recproof.spark.frames import no_rows
 
     assignments = reader.chosen.assignments
@@ -93,13 +96,13 @@ def _on_spark(frame: Any, reader: Reader) -> Iterator[EachBucket]:
     columns = frame.columns
     reader = replace(reader, chosen=reader.chosen.replace(assignments=None))
 
-    def read(bucket: Bucket) -> Typed:
+    def on_bucket(work: Work, bucket: Bucket) -> list[Any]:
         sources = {name: replace(one, format=reader.chosen) for name, one in bucket.sources.items()}
-        typed = reader.read([sources[_TABLE]], sources.get(_LISTING))
-        return replace(typed, origin=replace(typed.origin, columns=columns))
+        read = reader.read([sources[_TABLE]], sources.get(_LISTING))
+        return [work(replace(one, origin=replace(one.origin, columns=columns))) for one in read]
 
     with bucketed(inputs) as buckets:
-        yield lambda work: list(buckets.map(lambda bucket: work(read(bucket)), again=True))
+        yield lambda work, again: [*chain(*buckets.map(partial(on_bucket, work), again))]
 
 
 def _listing(assignments: Any, chosen: Columns) -> Source | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -30,7 +30,7 @@ _NAMES = {
 _FLAGLESS = ("price", "quantity", "planned")
 _GLANCE, _FEW = 10_000, 6
 _BLOCK = 1 << 18
-_MOST_AT_ONCE, _BUCKET = 16_000_000, 3_000_000
+_MOST_AT_ONCE, _BUCKET = 16_000_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -62,17 +62,6 @@ class Typed:
     rows: pl.DataFrame
     origin: Origin
 
-    def buckets(self) -> Iterator["Typed"]:
-        """A long table, some units at a time, so that rolling it up takes little more memory."""
-        if len(self.rows) <= _MOST_AT_ONCE or "unit" not in self.rows.columns:
-            yield self
-            return
-        count = min(255, len(self.rows) // _BUCKET)
-        bucket = (pl.col("unit").hash() % count).cast(pl.UInt8)
-        places = self.rows.lazy().select(bucket).collect(engine="streaming").to_series()
-        for place in range(count):
-            yield replace(self, rows=self.rows.filter(places == place).rechunk())
-
 
 @dataclass(frozen=True)
 class Reader:
@@ -83,8 +72,8 @@ class Reader:
     by: Sequence[str]
     cuped: Sequence[str]
 
-    def read(self, batches: Iterable[Source], listing: Source | None) -> Typed:
-        """`listing` is the assignment table."""
+    def read(self, batches: Iterable[Source], listing: Source | None) -> list[Typed]:
+        """The rows, in one bucket or more. `listing` is the assignment table."""
         parts: list[pl.DataFrame] = []
         set_aside: Counter[str] = Counter()
         for source in batches:
@@ -96,7 +85,7 @@ class Reader:
             set_aside.update(source.set_aside)
         roles = {role: column for role, column in needed.items() if ":" not in role}
         origin = Origin(source.name, source.table.columns, roles, set_aside)
-        return Typed(pl.concat(parts, how="diagonal_relaxed"), origin)
+        return [Typed(pl.concat(one, how="diagonal_relaxed"), origin) for one in _bucketed(parts)]
 
     def needs(
         self, source: Source, listing: Source | None
@@ -167,6 +156,20 @@ class Reader:
         if quantity is not None:
             typed["returned"] = quantity.fill_null(1) <= 0
         return pl.DataFrame(typed)
+
+
+def _bucketed(parts: list[pl.DataFrame]) -> list[list[pl.DataFrame]]:
+    """Moves a long table into buckets of units, so that rolling it up takes little more memory."""
+    total = sum(map(len, parts))
+    if total <= _MOST_AT_ONCE or "unit" not in parts[0].columns:
+        return [parts]
+    buckets: list[list[pl.DataFrame]] = [[] for _ in range(total // _BUCKET)]
+    while parts:
+        part = parts.pop(0)
+        homes = part["unit"].hash() % len(buckets)
+        for home, bucket in enumerate(buckets):
+            bucket.append(part.filter(homes == home).rechunk())
+    return buckets
 
 
 def _keys(ids: pl.Series, source: Source, missing: Sequence[str]) -> pl.Series:
