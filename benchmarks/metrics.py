@@ -82,13 +82,14 @@ def beyond_accuracy(users: int = 100_000) -> None:
         table.write_parquet(file)
     theirs = run("metrics_rectools", *files, python=peer_python("rectools", *RECTOOLS))
 
-    def ours(names: list[str], tables: dict[str, pl.DataFrame]) -> float:
+    def ours(names: list[str], tables: dict[str, Any]) -> float:
         return rp.score(**tables, metrics=names).table()["value"][0]
 
     ours(list(BEYOND), generate(100))
     lines = []
     for name, names in {**{one: [one] for one in BEYOND}, "all six": list(BEYOND)}.items():
-        (seconds, value), (peer, other) = timed(ours, names, tables), theirs[name]
+        needed = tables | {"history": None} if name.endswith("coverage") else tables
+        (seconds, value), (peer, other) = timed(ours, names, needed), theirs[name]
         figures = [f"{one:.4f}" * (name in BEYOND) for one in (value, other)]
         lines.append([name, f"{seconds:.3f}", f"{peer:.3f}", f"{peer / seconds:.1f}x", *figures])
     header = ["", "recproof s", "RecTools s", "ratio", "ours", "theirs"]

@@ -49,6 +49,12 @@ def test_crossed_attributes_and_users_that_the_table_lacks():
     ]
 
 
+def test_a_column_is_found_in_any_case_and_searched_once():
+    recs, users = hitting(pl.col("plan") == "paid"), USERS.select("user", Plan="plan")
+    result = scored(recs, users=users, by="plan")
+    assert [row["slice"] for row in result.weak_spots().slices] == [{"plan": "free"}]
+
+
 def test_codes_are_not_binned():
     result = scored(hitting(pl.lit(1)), users=USERS.with_columns(store_id="age"))
     assert [len(result.table(by)) for by in ("store_id", "age:each")] == [100, 100]

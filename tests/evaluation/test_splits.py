@@ -162,7 +162,7 @@ def test_given_tables_that_share_rows_or_no_items_are_caught():
     )
     with pytest.raises(rp.InputError, match="Export the same item ids"):
         rp.evaluate(train, "popular", test=events(u="SKU-A@2"))
-    with pytest.raises(rp.InputError, match="time column"):
+    with pytest.raises(rp.InputError, match="column for the time"):
         rp.evaluate(train, "popular", test=train.drop("time"))
 
 

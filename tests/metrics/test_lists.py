@@ -161,6 +161,19 @@ def test_an_item_that_nobody_chose_is_the_most_novel():
     assert values(result) == pytest.approx(expected)
 
 
+def test_an_item_table_adds_its_unchosen_items_to_the_catalogue():
+    items = {"item": list("abcdef"), "category": list("xxyyzw")}
+    recs = {"user": ["u", "u"], "item": ["a", "f"], "rank": [1, 2]}
+    result = rp.score(**SHOP | {"recs": recs, "items": items}, metrics=["coverage", "variety"])
+    assert values(result) == {"coverage@10": 2 / 6, "variety@10": 2 / 3}
+
+
+def test_a_figure_of_the_whole_fold_can_be_asked_for_alone_among_many_users():
+    pairs = pl.DataFrame({"user": np.arange(20_000), "item": "a"})
+    result = rp.score(pairs.with_columns(rank=1), pairs, items=SHOP["items"], metrics="coverage")
+    assert values(result) == {"coverage@10": 1 / 5}
+
+
 def test_revenue_is_what_was_spent_on_the_hits():
     log = events(other="A@0", me="A@1 A@1.5 B@1").with_columns(quantity=pl.Series([1, 2, 1, 1]))
     settings = {"split": one_fold(1), "metrics": "revenue@1"}
@@ -168,6 +181,9 @@ def test_revenue_is_what_was_spent_on_the_hits():
     assert values(rp.evaluate(priced, "popular", **settings)) == {"revenue@1": 2 * 10 + 5}
     items = {"item": ["A", "B"], "price": [4.0, 99.0]}
     assert values(rp.evaluate(log, "popular", items=items, **settings)) == {"revenue@1": 3 * 4}
+    recs = {"user": ["me"], "item": ["A"], "rank": [1]}
+    found = rp.score(recs, log.filter(user="me")[1:], items=items, metrics="revenue@1")
+    assert values(found) == {"revenue@1": 4}
     assert "prices" in rp.evaluate(log, "popular", **settings).rows()[0]["reason"]
 
 

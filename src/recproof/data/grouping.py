@@ -34,18 +34,21 @@ class Grouping:
         """`None` if `table` has no such column. Bins are set once, from the whole of `table`."""
         if table is None:
             return None
-        column = name if name in table.columns else name.removeprefix(prefix)
-        if column in table.columns:
+        columns = {one.lower(): one for one in table.columns} | {one: one for one in table.columns}
+
+        def called(text: str) -> str | None:
+            return columns.get(text) or columns.get(text.lower())
+
+        if column := called(name) or called(name.removeprefix(prefix)):
             return cls(name, column, _fifths(table[column]))
-        match = _WITH_EDGES.fullmatch(column)
-        if match is None or match[1] not in table.columns:
+        match = _WITH_EDGES.fullmatch(name.removeprefix(prefix))
+        if match is None or not (column := called(match[1])):
             return None
         if match[2] == "each":
-            return cls(name, match[1])
-        if not table[match[1]].dtype.is_numeric():
-            raise InputError(f"Can't cut {match[1]} at {match[2]}: it does not hold numbers.")
-        edges = sorted({float(edge) for edge in match[2].split(",")})
-        return cls(name, match[1], pl.Series(edges))
+            return cls(name, column)
+        if not table[column].dtype.is_numeric():
+            raise InputError(f"Can't cut {column} at {match[2]}: it does not hold numbers.")
+        return cls(name, column, pl.Series(sorted({float(edge) for edge in match[2].split(",")})))
 
     def labels(self, table: pl.DataFrame) -> pl.Series:
         """The group of each row; a list of them where the attribute has several values."""

@@ -299,8 +299,9 @@ class Result(Saved):
         taken = {"segment", "cold", "day"} & set(self.tables["sums"].columns)
         names = ["user." * (name in taken) + name for name in self._attributes]
         labels = list(map(self._labels, [*names, *["segment"] * ("segment" in self.by)]))
+        done = [[name.lower() for name in family] for family in kept]
         families = [*combinations(labels, 1), *(combinations(labels, 2) if pairs else ())]
-        families = [ones for ones in families if [one.name for one in ones] not in kept]
+        families = [ones for ones in families if [one.name.lower() for one in ones] not in done]
         for name, column, binned in zip(names, self._attributes, labels, strict=False):
             # Whole numbers may be codes, such as a shop's, which bins would blur.
             if self.tables["users"][column].dtype.is_integer() and binned.dtype == pl.Enum:

@@ -51,7 +51,7 @@ def joined(train: Log, test: Log) -> Log:
     for role in ("time", "rating", "event"):
         if train.has(role) != test.has(role):
             raise InputError(
-                f"Only one of {train.source} and {test.source} has a {role} column.\n"
+                f"Only one of {train.source} and {test.source} has a column for the {role}.\n"
                 "Give both tables the same columns."
             )
     if (positions(test.item_ids, train.item_ids) < 0).all():
