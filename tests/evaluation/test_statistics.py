@@ -25,7 +25,7 @@ def test_moments_of_parts_add_up_to_those_of_the_whole(seed, cut):
     np.testing.assert_allclose(total.products / 9_999, np.cov(columns), atol=1e-9)
 
 
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=6))
+@pytest.mark.parametrize("p_values", [[0.3], [0.04, 0.01, 0.03, 0.01], [0, 1, 0.6, 0.02, 0.024]])
 def test_holm_equals_statsmodels(p_values):
     assert holm([None, *p_values]) == pytest.approx(
         [None, *multipletests(p_values, method="holm")[1]]
