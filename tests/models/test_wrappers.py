@@ -153,7 +153,7 @@ def test_toml_and_the_command_line_give_the_same_wrapper(cli, shop_csv, tmp_path
     [
         ("mmr", "'base' is required"),
         ("mmr:base=als,lambda=2", "Bad lambda"),
-        ("mmr:base=als:factors=8,sweeps=3", "sweeps"),
+        ("mmr:base=als:factors=8,sweeps=3", "in brackets"),
         ("mmr:base=(als", "brackets"),
         ("mmr:base=http://localhost/top", "can't hold a file or an endpoint"),
         ("blend:models=als+ease,weights=1", "Give 2 weights"),

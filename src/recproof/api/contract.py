@@ -13,7 +13,9 @@ import numpy as np
 import polars as pl
 
 from recproof.api.fit import fit
+from recproof.api.read import read
 from recproof.data.lists import EMPTY
+from recproof.data.log import Log
 from recproof.errors import unknown
 from recproof.models.base import RatingPredictor
 from recproof.models.fitted import Fitted
@@ -47,7 +49,7 @@ class ModelContract:
     def fitted(self) -> Fitted:
         """The model fitted on the planted log, with repeats excluded and no filling."""
         if _latest[0] is not self.model:
-            _latest[:] = self.model, self._fit(_events())
+            _latest[:] = self.model, self._fit(_log())
         fitted: Fitted = _latest[1]
         return fitted
 
@@ -90,20 +92,15 @@ class ModelContract:
         _same_lists(together, alone, "asking for one user at a time")
 
     def test_is_deterministic(self) -> None:
-        shuffled = _events().sample(fraction=1, shuffle=True, seed=0)
-        for threads, events in (("1", _events()), ("3", shuffled)):
+        for threads, log in (("1", _log()), ("3", _log(shuffled=True))):
             with patch.dict(os.environ, RECPROOF_THREADS=threads):
-                again = self._fit(events).recommend()
+                again = self._fit(log).recommend()
             _same_lists(self.fitted.recommend(), again, f"a refit with {threads} of our threads")
 
     def test_sees_no_future(self) -> None:
         """Once fitted on later events too, it must forget them in a fit on the past alone."""
         before = self.fitted.recommend()
-        later = _events().with_columns(
-            pl.col("time") + timedelta(days=_DAYS), item=pl.col("item").shuffle(0)
-        )
-        strangers = later.with_columns(user="new " + pl.col("user"), item="new " + pl.col("item"))
-        whole = pl.concat([strangers, later, _events()])
+        whole = _log(with_future=True)
         self._fit(whole, until=_CUTOFF + timedelta(days=_DAYS))
         _same_lists(before, self._fit(whole).recommend(), "adding events after the cutoff")
 
@@ -115,11 +112,8 @@ class ModelContract:
             before, after = self.fitted.recommend(**asked), loaded.recommend(**asked)
             _same_lists(before, after, "saving and loading")
 
-    def _fit(self, events: pl.DataFrame, until: datetime = _CUTOFF) -> Fitted:
-        users, items = _attributes()
-        return fit(
-            events, self.model, users=users, items=items, until=until, repeats="exclude", fill=False
-        )
+    def _fit(self, log: Log, until: datetime = _CUTOFF) -> Fitted:
+        return fit(log, self.model, until=until, repeats="exclude", fill=False)
 
 
 def _same_lists(first: pl.DataFrame, second: pl.DataFrame, change: str) -> None:
@@ -186,12 +180,16 @@ def _events() -> pl.DataFrame:
 
 
 @cache
-def _attributes() -> tuple[pl.DataFrame, pl.DataFrame]:
-    users, items = (_events().select(pl.col(role).unique().sort()) for role in ("user", "item"))
+def _log(shuffled: bool = False, with_future: bool = False) -> Log:
+    events = _events()
+    users, items = (events.select(pl.col(role).unique().sort()) for role in ("user", "item"))
+    users = users.with_columns(club=pl.format("club-{}", _number("user") % _TASTES))
     taste = pl.format("taste-{}", _number("item") % _TASTES)
-    return (
-        users.with_columns(club=pl.format("club-{}", _number("user") % _TASTES)),
-        items.with_columns(
-            category=pl.when(pl.col("item").is_in(_HITS)).then(None).otherwise(taste)
-        ),
-    )
+    items = items.with_columns(category=pl.when(~pl.col("item").is_in(_HITS)).then(taste))
+    if with_future:
+        later = events.with_columns(
+            pl.col("time") + timedelta(days=_DAYS), item=pl.col("item").shuffle(0)
+        )
+        strangers = later.with_columns(user="new " + pl.col("user"), item="new " + pl.col("item"))
+        events = pl.concat([strangers, later, events])
+    return read(events.sample(fraction=1, shuffle=shuffled, seed=0), users=users, items=items)

@@ -96,6 +96,12 @@ def _from_table(table: Mapping[str, Any]) -> Model:
 def _named(name: str, settings: dict[str, Any]) -> Model:
     if name not in WRAPPERS:
         return builtin.model_class(name)(**settings)
+    known = [key.rstrip("_") for key in wrapper_class(name).model_fields]
+    if stray := [key for key in settings if key not in known]:
+        raise InputError(
+            f"{unknown(f'setting of {name}:', stray[0], known)}\n"
+            "Put a part's own settings in brackets, as in base=(als:factors=8,sweeps=3)."
+        )
     for key in ("models", "weights"):
         if isinstance(settings.get(key), str):
             settings[key] = [_unbracketed(part) for part in _split(settings[key], "+")]
