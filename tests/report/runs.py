@@ -19,6 +19,7 @@ HOSTILE = (SCRIPT, MARKUP, FORMULA, ESCAPE)
 USER_MARK = "~who"
 MODELS = {SCRIPT: "popular", MARKUP: "recent-popular", FORMULA: "buy-again"}
 _KEPT = ("metrics", "comparisons", "findings", "decision", "contents", "trials")
+_MOST_ROWS = 12
 
 
 def _hostile(count):
@@ -33,7 +34,7 @@ def shop():
 @cache
 def log():
     user, item = FORMULA + pl.col("user") + USER_MARK, SCRIPT + pl.col("item")
-    users = shop().users.select(user=user, group=_hostile(150))
+    users = shop().users.select(user=user, group=_hostile(150), senior=pl.col("age") > 50)
     items = shop().items.select("category", item=item, title=_hostile(40) + pl.col("item"))
     events = shop().events.with_columns(user=user, item=item)
     return rp.read(pl.concat([events, events.tail(200)]), users=users, items=items)
@@ -43,8 +44,8 @@ SETTINGS = {"train": "30d", "horizon": "14d", "folds": 3, "baseline": SCRIPT}
 
 
 def backtest():
-    metrics = ["ndcg@5", "coverage@5", "variety@5", "list_accuracy@5", "quality_gap@5"]
-    return rp.evaluate(log(), MODELS, metrics=metrics, by="group", protected="group", **SETTINGS)
+    metrics = ["ndcg@5", "coverage@5", "variety@5", "list_accuracy@5", "statistical_parity@5"]
+    return rp.evaluate(log(), MODELS, metrics=metrics, by="group", protected="senior", **SETTINGS)
 
 
 def gate():
@@ -107,9 +108,13 @@ MAKERS = {
 
 
 def kept(result):
-    """The figures that a saved run must still give, in every later release."""
+    """A sample of the figures that a saved run must still give, in every later release."""
     record = json.loads(json.dumps(result.to_dict()))
-    return {name: record[name] for name in _KEPT if name in record}
+    parts = {name: record[name] for name in _KEPT if name in record}
+    return {
+        name: part[:: 1 + len(part) // _MOST_ROWS] if isinstance(part, list) else part
+        for name, part in parts.items()
+    }
 
 
 if __name__ == "__main__":

@@ -152,6 +152,25 @@ def test_the_closing_command_makes_the_same_run(shop, shop_csv, cli, tmp_path):
     assert again.json["metrics"] == first.to_dict()["metrics"]
 
 
+def test_the_command_of_scored_lists_makes_the_same_run(shop, cli, tmp_path):
+    past, future = shop.events.head(12_000), shop.events.tail(3_000)
+    lists = past.select("user", "item").unique(maintain_order=True).with_row_index("rank")
+    for name, table in {"lists": lists, "truth": future, "past": past}.items():
+        table.write_csv(tmp_path / f"{name}.csv")
+    files = tmp_path / "lists.csv", tmp_path / "truth.csv"
+    first = rp.score(*files, history=tmp_path / "past.csv")
+    again = cli(*shlex.split(" ".join(page_of(first).sections[-1].command))[1:], "--json")
+    assert again.json["metrics"] == first.to_dict()["metrics"]
+
+
+def test_an_experiments_command_makes_the_same_run(cli, tmp_path):
+    rows = {"side": ["x", "y"] * 40, "a": np.arange(80) % 7, "b": np.arange(80) % 5}
+    pl.DataFrame(rows).write_csv(path := tmp_path / "test.csv")
+    first = rp.ab(path, metrics=["b", "a"], variant="side", control="y", lower_is_better="a")
+    again = cli(*shlex.split(" ".join(page_of(first).sections[-1].command))[1:], "--json")
+    assert again.json["comparisons"] == first.to_dict()["comparisons"]
+
+
 @pytest.mark.parametrize(
     ("figure", "text"),
     [

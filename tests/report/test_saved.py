@@ -7,6 +7,42 @@ import pytest
 import recproof as rp
 from benchmarks.pages import audit
 from recproof.report.views import page_of
+from recproof.store.runs import FORMAT_VERSION
+from tests.report.runs import FIXTURES, MAKERS, kept
+
+
+def assert_holds(got, expected):
+    """A later release may add keys, and may differ in the last digits."""
+    if isinstance(expected, dict):
+        for name, value in expected.items():
+            assert_holds(got[name], value)
+    elif isinstance(expected, list):
+        for one, value in zip(got, expected, strict=True):
+            assert_holds(one, value)
+    else:
+        assert got == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("name", MAKERS)
+def test_runs_of_every_released_format_open_whole(version, name, cli, tmp_path):
+    folder = FIXTURES / f"v{version}" / name
+    result = rp.load(folder)
+    assert_holds(kept(result), json.loads((folder / "expected.json").read_text()))
+    assert cli("report", folder, "--out", tmp_path / "page.html").code == 0
+    assert audit((tmp_path / "page.html").read_text(), result.to_dict()).wrong == []
+    assert str(result)
+
+
+def test_a_first_format_run_can_still_be_sliced_anew():
+    result = rp.load(FIXTURES / "v1" / "gate")
+    assert result.table("group")["n"].sum() == result.table()["n"].sum()
+
+
+def test_a_release_that_tuned_shows_its_trials():
+    gate, tuned = (rp.load(FIXTURES / "v1" / name) for name in ("gate", "tuning"))
+    gate.charts["tuning"] = tuned.to_dict()
+    assert gate.plot("trials").table()["value"].to_list() == [one.value for one in tuned.trials]
 
 
 def test_a_saved_run_gives_the_same_page(kind, run_of, html_of, cli, tmp_path):

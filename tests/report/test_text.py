@@ -16,7 +16,8 @@ from tests.report.runs import FORMULA, MARKUP, MODELS, SCRIPT, SETTINGS, USER_MA
 
 def test_no_markup_or_escape_gets_into_a_page_a_notebook_or_a_terminal(kind, run_of, html_of):
     result = run_of(kind)
-    notebook = getattr(result, "_repr_html_", str)()
+    notebook = result._repr_html_()
+    assert "<table>" in notebook
     for markup in (html_of(kind), notebook, result.plot()._repr_html_()):
         assert SCRIPT not in markup
         assert "<img" not in markup

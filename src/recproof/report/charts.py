@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 from math import inf
 from statistics import median
-from typing import ClassVar, Literal, TypeVar
+from typing import Literal, TypeVar
 
 from recproof.report.axes import Axis
 from recproof.report.words import Digits, Span
@@ -60,11 +60,17 @@ class Cell:
     strong: bool = False
 
 
-@dataclass(frozen=True)
-class Grid:
-    """A table. The first `labels` columns align left."""
+class Chart:
+    """Its `kind` names the macro that draws it."""
 
-    kind: ClassVar[str] = "grid"
+    @property
+    def kind(self) -> str:
+        return type(self).__name__.lower()
+
+
+@dataclass(frozen=True)
+class Grid(Chart):
+    """A table. The first `labels` columns align left."""
 
     header: Sequence[Cell]
     rows: Sequence[Sequence[Cell]]
@@ -88,10 +94,8 @@ class Interval:
 
 
 @dataclass(frozen=True)
-class Intervals:
+class Intervals(Chart):
     """Figures with their intervals, one to a row, on one axis that holds 0."""
-
-    kind: ClassVar[str] = "intervals"
 
     rows: Sequence[Interval]
     digits: Digits
@@ -154,10 +158,8 @@ class Stop:
 
 
 @dataclass(frozen=True)
-class Plot:
+class Plot(Chart):
     """Lines, dots or bars on two axes. With `named`, dots carry their labels."""
-
-    kind: ClassVar[str] = "plot"
 
     traces: Sequence[Trace]
     x: Axis
@@ -234,9 +236,6 @@ class Plot:
             yield trace, self.y.text(y), " to ".join(ends)
         elif trace.style == "line" and trace.known[0][0] < x < trace.known[-1][0]:
             yield trace, self.y.text(y), f"at {self.x.text(near)}"
-
-
-Chart = Grid | Intervals | Plot
 
 
 def spread(values: Sequence[T], most: int) -> list[T]:

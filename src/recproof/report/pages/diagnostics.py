@@ -7,7 +7,7 @@ from recproof.report.axes import Axis
 from recproof.report.charts import Cell, Chart, Grid, Interval, Intervals, Key, Plot, Style, Trace
 from recproof.report.layout import Figure, Section
 from recproof.report.pages.accuracy import levels_charts
-from recproof.report.pages.run import Run
+from recproof.report.pages.run import Run, by_model
 from recproof.report.pages.shared import attribute_name
 from recproof.report.words import Digits, Row, p_value, span
 
@@ -119,7 +119,7 @@ def _among(run: Run, names: tuple[str, ...]) -> list[str]:
 
 
 def _trade_offs(run: Run) -> Iterator[Figure]:
-    accuracy = {row["model"]: row for row in run.levels(run.deciding)}
+    accuracy = by_model(run.levels(run.deciding))
     for metric in _among(run, _REACH):
         rows = [row for row in run.levels(metric) if row["value"] is not None]
         if metric == run.deciding or len(rows) < 2:
@@ -131,14 +131,8 @@ def _trade_offs(run: Run) -> Iterator[Figure]:
         x = Axis.of([0, *(row["value"] for row in rows)], Digits.fitting(map(span, rows)), metric)
         chart = Plot(traces, x, Plot.y_for(traces, run.deciding), named=True)
         title, both = f"{run.deciding} against {metric}", [*accuracy.values(), *rows]
-        yield Figure(
-            "trade-off",
-            title,
-            f"{run.explain(metric)} {run.explain(run.deciding)}",
-            [chart],
-            both,
-            metric,
-        )
+        caption = f"{run.explain(metric)} {run.explain(run.deciding)}"
+        yield Figure("trade-off", title, caption, [chart], both, metric)
 
 
 def _long_tail(run: Run) -> Iterator[Figure]:
