@@ -33,6 +33,12 @@ def test_each_user_counts_at_their_highest_label(rules, expected):
     assert dict(fitted(rules).top("stranger")) == expected
 
 
+def test_watch_columns_are_found_whatever_their_case():
+    log, items = LOG.rename({"watch_time": "Watch Time"}), LENGTHS.rename({"duration": "DURATION"})
+    found = rp.fit(log, "objective:base=popular,watch=completion", items=items)
+    assert found.top("stranger") == fitted("watch=completion").top("stranger")
+
+
 def test_nested_objectives_multiply():
     nested = fitted("events=(view=2,purchase=3)", "(objective:base=popular,events=(purchase=5))")
     assert dict(nested.top("stranger")) == {"A": 15, "B": 0, "C": 15}
@@ -95,7 +101,7 @@ def test_the_length_aware_label_removes_the_bias_to_short_items():
         ("events=(view=-1)", "Bad events"),
         ("min_rating=9", "leaves no event"),
         ("watch=relative,watch_time=seconds", "watch_time column"),
-        ("watch=relative,length=event", "must hold numbers"),
+        ("watch=relative,length=event", "must hold numbers.*purchase"),
     ],
 )
 def test_bad_rules_are_explained(rules, message):

@@ -1,5 +1,6 @@
 """Turning events into training labels. A label is a weight, and 0 means "not liked"."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,7 +11,7 @@ from pydantic import Field, NonNegativeFloat
 from recproof.arrays import Floats
 from recproof.data.history import History
 from recproof.data.train import Train
-from recproof.errors import InputError, unknown
+from recproof.errors import InputError, examples, unknown
 from recproof.settings import Settings
 
 # The column of labels. No column of a user's log, such as a parcel's `weight`, may pass for it.
@@ -143,16 +144,21 @@ class Labels(Settings):
 
     def _watch_bars(self, train: Train) -> WatchBars:
         items = pl.DataFrame([train.item_ids]) if train.items is None else train.items
-        for setting, name, columns in (
-            ("watch_time", self.watch_time, train.coded.columns),
-            ("length", self.length, [*train.coded.columns, *items.columns]),
-        ):
-            if name not in columns:
-                raise unknown(f"{setting} column", name, columns)
-        if not _has_values(train.coded, self.watch_time):
-            raise InputError(f"No training event has a value in the column {self.watch_time}.")
-        bars = WatchBars(self.watch_time, self.length, _numbers(items, self.length), self.threshold)
+        watch_time = _column("watch_time", self.watch_time, train.coded.columns)
+        length = _column("length", self.length, list(train.coded.schema | items.schema))
+        if not _has_values(train.coded, watch_time):
+            raise InputError(f"No training event has a value in the column {watch_time}.")
+        bars = WatchBars(watch_time, length, _numbers(items, length), self.threshold)
         return bars.by_band(train.coded) if self.watch == "relative" else bars
+
+
+def _column(setting: str, name: str, columns: list[str]) -> str:
+    """The column of this name, whatever its case and spacing."""
+    spellings = {re.sub(r"[\W_]", "", column.lower()): column for column in columns}
+    found = name if name in columns else spellings.get(re.sub(r"[\W_]", "", name.lower()))
+    if found is None:
+        raise unknown(f"{setting} column", name, columns)
+    return found
 
 
 def _has_values(events: pl.DataFrame, column: str) -> bool:
@@ -163,5 +169,8 @@ def _numbers(table: pl.DataFrame, column: str) -> Floats:
     if column not in table.columns:
         return np.full(len(table), np.nan)
     if not table[column].dtype.is_numeric():
-        raise InputError(f"The column {column} must hold numbers, such as seconds.")
+        cells = table[column].cast(pl.String, strict=False).drop_nulls()
+        odd = cells.filter(~cells.cast(pl.Float64, strict=False).is_finite().fill_null(False))
+        found = f"It has: {examples(odd)}" if len(odd) else "Some of its cells hold text."
+        raise InputError(f"The column {column} must hold numbers, such as seconds. {found}")
     return table[column].cast(pl.Float64).to_numpy()
