@@ -32,13 +32,21 @@ def main() -> None:
         )
 
 
-def generate(users: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+def parts(millions: int) -> tuple[str, str]:
+    """Globs for the lists and the truth of up to 10M users, in a Parquet file for each million."""
+    for part in range(millions):
+        files = work_file(f"recs-{part}.parquet"), work_file(f"truth-{part}.parquet")
+        if not files[1].exists():
+            for table, file in zip(generate(1_000_000, part), files, strict=True):
+                table.with_columns(pl.col("user_id") + part * 10**9).write_parquet(file)
+    return tuple(str(work_file(f"{name}-[0-{millions - 1}].parquet")) for name in ("recs", "truth"))
+
+
+def generate(users: int, seed: int = 0) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Lists of 20 distinct items, and about 5 relevant items a user, a fifth of them listed."""
-    random = np.random.default_rng(0)
-    user_ids, item_ids = (
-        random.choice(10**9, users, replace=False),
-        random.choice(10**9, ITEMS, replace=False),
-    )
+    random = np.random.default_rng(seed)
+    user_ids = random.choice(10**9, users, replace=False)
+    item_ids = np.random.default_rng(ITEMS).choice(10**9, ITEMS, replace=False)
     steps = random.integers(1, ITEMS // LENGTH, (users, LENGTH))
     listed = (random.integers(ITEMS, size=(users, 1)) + steps.cumsum(axis=1)) % ITEMS
     recs = {

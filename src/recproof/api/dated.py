@@ -82,7 +82,11 @@ def backtest_in_buckets(
         total = Tally()
         for tally in buckets.map(judge):
             total += tally
-    return whole.result(_judged(whole, outline, nobody, total), outline.accounting())
+    result = whole.result(_judged(whole, outline, nobody, total), outline.accounting())
+    sampler = Sampler(whole.plan)
+    sampler.kept = total.samples
+    result.tables |= sampler.tables()
+    return result
 
 
 def _lists(label: str) -> str:
@@ -163,5 +167,5 @@ def _judged(whole: Backtest, outline: Outline, bucket: Bucket, tally: Tally) -> 
     for fold in whole.plan.folds:
         folds, watchers = [outline.fold_in(log, fold)], [sampler] * (bucket.number == 0)
         part.run(folds, tally, watchers, last=bucket.number < 0)
-    tally.tables |= sampler.tables()
+    tally.samples |= sampler.kept
     return tally

@@ -175,5 +175,7 @@ def run_plan(
             if checkpoints:
                 checkpoints.keep(number, tally)
             total += tally
-    total.tables |= sampler.tables()
-    return whole.result(total)
+    result = whole.result(total)
+    sampler.kept |= total.samples
+    result.tables |= sampler.tables()
+    return result

@@ -125,9 +125,10 @@ class Backtest:
         plan, log = self.plan, self.plan.log
         findings = [*plan.findings, *_faults(tally)]
         users = None if log.users is None else pl.DataFrame([log.user_ids, *log.users])
-        tally.tables |= dissent(log)
         source = accounting or log.accounting()
-        return self.board.result(tally, plan.protocol(), source, plan.baseline, users, findings)
+        result = self.board.result(tally, plan.protocol(), source, plan.baseline, users, findings)
+        result.tables |= dissent(log)
+        return result
 
     def _sit(
         self,

@@ -131,7 +131,7 @@ class Scoreboard:
         findings: list[Finding],
     ) -> Result:
         """`users` holds a `user` column and attributes, for slicing later."""
-        tables = dict(tally.tables)
+        tables = {}
         if () in tally.ledgers:
             tables["sums"] = sums = tally.ledgers[()].table()
             if users is not None:

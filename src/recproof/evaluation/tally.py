@@ -56,7 +56,7 @@ class Tally:
         drawings: By chart, metric and model: the sum of the points, and how many were added.
         orders: The labels of each name of a slice that has an order of its own; `None` for numbers.
         overlaps: Whether two tables have ids in common, by role and the tables' names.
-        tables: Samples for the report.
+        samples: What the report's sampler kept, by model.
     """
 
     ledgers: dict[Key, Ledger] = field(default_factory=lambda: defaultdict(Ledger))
@@ -71,7 +71,7 @@ class Tally:
     drawings: dict[tuple[str, str, str], tuple[Array, int]] = field(default_factory=dict)
     orders: dict[str, list[str] | None] = field(default_factory=dict)
     overlaps: dict[tuple[str, str, str], Overlap] = field(default_factory=dict)
-    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    samples: dict[str, Any] = field(default_factory=dict)
 
     def __iadd__(self, other: "Tally") -> Self:
         for key, ledger in other.ledgers.items():
@@ -86,11 +86,11 @@ class Tally:
         self.reasons |= other.reasons
         self.terms |= other.terms
         self.orders |= other.orders
+        self.samples |= other.samples
         merge(self.slices, other.slices, _of_both)
         merge(self.shown, other.shown)
         merge(self.wholes, other.wholes)
         merge(self.overlaps, other.overlaps)
-        merge(self.tables, other.tables, pl.DataFrame.vstack)
         return self
 
     def draw(self, chart: str, metric: str, model: str, points: Array, count: int = 1) -> None:

@@ -33,26 +33,25 @@ class Sampler:
     """Its table `people` has a row for each item shown, whose `part` is history, list or chosen.
 
     Users stand in the order of their ids' hash, so the first of each segment are a fair sample.
+    `kept` has each model's rows, which may come from a sampler elsewhere.
     """
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._last = plan, plan.folds[-1].name
-        self._people: dict[str, list[tuple[Any, ...]]] = {}
-        self._losses: dict[str, list[dict[str, Any]]] = {}
+        self.kept: dict[str, tuple[list[tuple[Any, ...]], list[dict[str, Any]]]] = {}
 
     def __call__(self, attempt: Attempt) -> None:
         fold = attempt.exam.fold
-        if fold and fold.name == self._last and attempt.label not in self._losses:
-            self._losses[attempt.label] = list(_losses(attempt))
-            if self._plan.rules.user_data:
-                self._people[attempt.label] = list(_people(attempt, self._plan.baseline))
+        if fold and fold.name == self._last and attempt.label not in self.kept:
+            people = _people(attempt, self._plan.baseline) if self._plan.rules.user_data else ()
+            self.kept[attempt.label] = list(people), list(_losses(attempt))
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """`people` and `losses`, where there are any."""
-        rows = [row for rows in self._people.values() for row in rows]
+        rows = [row for rows, _ in self.kept.values() for row in rows]
         tables = {
             "people": self._titled(_hits_first(pl.DataFrame(rows, _PEOPLE, orient="row"))),
-            "losses": pl.DataFrame([row for rows in self._losses.values() for row in rows]),
+            "losses": pl.DataFrame([row for _, rows in self.kept.values() for row in rows]),
         }
         return {name: table for name, table in tables.items() if len(table)}
 

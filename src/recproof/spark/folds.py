@@ -43,7 +43,7 @@ def spread(
             Sampler(part.plan),
         )
         tally = part.run(folds, Tally(), [sampler] * part.board.judges_lists, only=label)
-        tally.tables |= sampler.tables()
+        tally.samples = sampler.kept
         return tally
 
     outcomes = gather(dealt(from_driver(session, pieces()), len(tasks)), len(tasks), work)

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -37,7 +38,10 @@ def session_of(spark: Any) -> Iterator[SparkSession]:
     if not isinstance(spark, str) and not hasattr(spark, "createDataFrame"):
         raise InputError("Give spark a SparkSession, a master such as local[4], or a sc:// URL.")
     ours = isinstance(spark, str) and SparkSession.getActiveSession() is None
-    with _explained():
+    with _explained(), warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "PySpark does not yet fully support pandas"
+        )  # none is used
         session = _started(spark) if isinstance(spark, str) else spark
         try:
             yield session
@@ -76,7 +80,7 @@ def _explained() -> Iterator[None]:
 
 def _in_words(text: str) -> InputError:
     """A worker's exception reaches the driver only as text, inside Spark's own traceback."""
-    own = r"^recproof\.[\w.]+\.(\w+Error): (.*?)(?:\n\n|\n\tat |\Z)"
+    own = r"^recproof\.[\w.]+\.(\w+Error): (.*?)(?:\n\n|\n\tat |\n SQLSTATE|\Z)"
     if found := re.findall(own, text, re.MULTILINE | re.DOTALL):
         kind, message = found[-1]
         return (ModelError if kind == "ModelError" else InputError)(message.strip())
