@@ -39,8 +39,10 @@ def main() -> None:
         buckets, users = len(list(written.glob("*.parquet"))), pl.read_parquet(written)["user"]
         if len(judged) == buckets:
             raise SystemExit("The run was over before the worker was killed.")
-        row = [f"{len(judged)} of {buckets}", str(whole == maimed), f"{len(users):,}"]
-        header = ["buckets judged by then", "identical figures", "users written"]
+        local = run("stream_recproof", *parts(1), 0)["values"]
+        gap = max(abs(one["value"] - local[one["metric"]]) for one in maimed)
+        row = [f"{len(judged)} of {buckets}", str(whole == maimed), f"{gap:.0e}", f"{len(users):,}"]
+        header = ["buckets judged by then", "same as unharmed", "gap to local", "users written"]
         show("One of the two workers killed, on 1M users", header, [row])
 
 

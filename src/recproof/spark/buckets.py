@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 import polars as pl
 import pyarrow as pa
-from pyspark import StorageLevel, TaskContext
+from pyspark import StorageLevel
 from pyspark.sql import SparkSession
 
 from recproof.data.buckets import BUCKET_ROWS, Bucket, Input, Outcome, count_for, split
@@ -14,7 +14,6 @@ from recproof.errors import InputError
 from recproof.spark.frames import as_frame, collected, size_of
 from recproof.spark.tasks import dealt, from_driver, from_frame, gather
 
-_ROWS_A_PARTITION = 2**40
 _GLANCE = 1_000
 
 
@@ -64,11 +63,9 @@ class OnSpark:
 
 
 def _split(
-    label: str, one: Input, count: int, batches: Iterator[pa.RecordBatch]
+    label: str, one: Input, count: int, batches: Iterator[pa.RecordBatch], first_row: int
 ) -> Iterator[tuple[int, bytes]]:
-    task = TaskContext.get()
-    assert task
-    for source in one.typed_slices(_slices(batches), task.partitionId() * _ROWS_A_PARTITION):
+    for source in one.typed_slices(_slices(batches), first_row):
         yield from enumerate(split(label, source, one.key, count))
 
 

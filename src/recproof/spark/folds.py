@@ -31,12 +31,11 @@ def spread(
         edges = {*edges, *range(min(edges), max(edges), _PIECE_ROWS)}
         for start, stop in [(0, 0), *pairwise(sorted(edges))]:
             needed = [start == stop or start in windows[number] for number, _ in tasks]
-            rows = pack(log.coded[start:stop])
-            yield [task for task, need in enumerate(needed) if need], start.to_bytes(8) + rows
+            yield [task for task, need in enumerate(needed) if need], pack(log.coded[start:stop])
 
     def work(task: int, pieces: list[bytes]) -> Tally:
         number, label = tasks[task]
-        rows = pl.concat([unpack(piece[8:]) for piece in sorted(pieces)], rechunk=True)
+        rows = pl.concat(map(unpack, pieces), rechunk=True)
         part = hollow.on(replace(hollow.plan.log, coded=rows))
         folds, sampler = (
             [_moved(f, windows[number].start) for f in fittings[number]],

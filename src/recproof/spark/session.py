@@ -6,7 +6,7 @@ import shutil
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from pyspark import __version__ as spark_version
@@ -37,23 +37,25 @@ def session_of(spark: Any) -> Iterator[SparkSession]:
         raise InputError(f"This needs PySpark 4.1 or later, not {spark_version}.\nRun {_INSTALL}")
     if not isinstance(spark, str) and not hasattr(spark, "createDataFrame"):
         raise InputError("Give spark a SparkSession, a master such as local[4], or a sc:// URL.")
-    ours = isinstance(spark, str) and SparkSession.getActiveSession() is None
     with _explained(), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "PySpark does not yet fully support pandas"
-        )  # none is used
-        session = _started(spark) if isinstance(spark, str) else spark
-        try:
+        warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # unused
+        session = _running(spark) if isinstance(spark, str) else spark
+        with nullcontext(session) if session else _started(spark) as session:
             yield session
-        finally:
-            if ours:
-                session.stop()
+
+
+def _running(url: str) -> SparkSession | None:
+    """A process can drive only one master."""
+    active = None if url.startswith("sc://") else SparkSession.getActiveSession()
+    if active and (master := active.conf.get("spark.master")) != url:
+        raise InputError(f"Spark is already running on {master}. Give spark that session.")
+    return active
 
 
 def _started(url: str) -> SparkSession:
     builder = SparkSession.Builder().config("spark.sql.session.timeZone", "UTC")
     if url.startswith("sc://"):
-        return builder.remote(url).getOrCreate()
+        return builder.remote(url).create()
     if not re.match(r"local(\[.+\])?$|yarn$|(spark|k8s)://", url):
         raise InputError(
             f"Can't tell which Spark '{url}' is.\n"

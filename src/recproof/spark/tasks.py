@@ -14,28 +14,35 @@ from pyspark.sql import functions as sql
 from recproof.errors import InputError
 
 Outcome = TypeVar("Outcome")
-_PIECES = "task int, piece binary"
+_PIECES = "task int, place long, piece binary"
+_PLACES_A_PARTITION = 2**40
 _FETCHED_AT_ONCE = 8
 _dumps: Callable[[Any], bytes] = dumps
 
 
 def from_driver(session: SparkSession, pieces: Iterable[tuple[Sequence[int], bytes]]) -> DataFrame:
     """Each piece, for each of its tasks. It leaves the driver only once."""
-    schema = pa.schema({"tasks": pa.list_(pa.int32()), "piece": pa.binary()})
-    rows = [pa.record_batch([[tasks], [piece]], schema) for tasks, piece in pieces]
+    schema = pa.schema({"tasks": pa.list_(pa.int32()), "place": pa.int64(), "piece": pa.binary()})
+    rows = [
+        pa.record_batch([[tasks], [place], [piece]], schema)
+        for place, (tasks, piece) in enumerate(pieces)
+    ]
     frame = session.createDataFrame(pa.Table.from_batches(rows, schema))
-    return frame.select(sql.explode("tasks").alias("task"), "piece")
+    return frame.select(sql.explode("tasks").alias("task"), "place", "piece")
 
 
 def from_frame(
-    frame: DataFrame, split: Callable[[Iterator[pa.RecordBatch]], Iterator[tuple[int, bytes]]]
+    frame: DataFrame, split: Callable[[Iterator[pa.RecordBatch], int], Iterator[tuple[int, bytes]]]
 ) -> DataFrame:
-    """The pieces that `split` makes of each partition's rows."""
+    """The pieces that `split` makes of each partition's rows, given a number for the first."""
     load = _shipped(split)
 
     def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for task, piece in load()(batches):
-            yield pa.record_batch({"task": pa.array([task], pa.int32()), "piece": [piece]})
+        context = TaskContext.get()
+        first = context.partitionId() * _PLACES_A_PARTITION if context else 0
+        for place, (task, piece) in enumerate(load()(batches, first), first):
+            row = {"task": pa.array([task], pa.int32()), "place": [place], "piece": [piece]}
+            yield pa.record_batch(row)
 
     return frame.mapInArrow(run, _PIECES)
 
@@ -50,15 +57,16 @@ def gather(
 ) -> Iterator[Outcome]:
     """What `work` makes of each task's `dealt` pieces, in order.
 
+    Pieces are put back in the order they were made in, so that no sum depends on the shuffle.
     All tasks run at once, but the driver fetches a few outcomes at a time.
     """
     load = _shipped(work)
 
     def run(table: pa.Table) -> pa.Table:
-        outcome = load()(table["task"][0].as_py(), table["piece"].to_pylist())
+        outcome = load()(table["task"][0].as_py(), table.sort_by("place")["piece"].to_pylist())
         return pa.table({"task": table["task"][:1], "piece": [_dumps(outcome)]})
 
-    outcomes = pieces.groupBy("task").applyInArrow(run, _PIECES)
+    outcomes = pieces.groupBy("task").applyInArrow(run, "task int, piece binary")
     rounds = -(-tasks // _FETCHED_AT_ONCE)
     outcomes = outcomes.repartitionById(rounds, (sql.col("task") / _FETCHED_AT_ONCE).cast("int"))
     for row in outcomes.sortWithinPartitions("task").toLocalIterator():
