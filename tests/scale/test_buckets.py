@@ -108,9 +108,10 @@ def test_a_distance_learnt_from_the_log_says_that_it_cannot_merge(case):
         ({"cutoff": pl.date(2024, 1, 1 + pl.col("user").hash() % 2)}, "several cutoffs"),
     ],
 )
-def test_bad_lists_are_refused(case, change, message):
+def test_bad_lists_are_refused(case, change, message, tmp_path):
     with pytest.raises(rp.InputError, match=message):
-        rp.score(case.recs["new"].with_columns(**change), case.truth, buckets=3)
+        rp.score(case.recs["new"].with_columns(**change), case.truth, buckets=3, per_user=tmp_path)
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("buckets", [1, 3])

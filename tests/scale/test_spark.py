@@ -138,6 +138,7 @@ def test_a_module_that_workers_lack_is_named(case, spark, tmp_path, monkeypatch)
 
 
 def test_without_java_it_says_what_to_install(case, monkeypatch):
+    monkeypatch.setattr("pyspark.sql.SparkSession.getActiveSession", lambda: None)
     monkeypatch.setenv("PATH", "")
     monkeypatch.delenv("JAVA_HOME", raising=False)
     with pytest.raises(rp.InputError, match="needs Java 17"):

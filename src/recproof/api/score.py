@@ -1,7 +1,8 @@
 """`recproof.score`."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
@@ -100,17 +101,18 @@ def score(
     inputs = _inputs(by_label, truth, alone)
     events = {} if history is None else {LOG: log_input(history, "the history", alone)}
     spark = spark_for(spark, (one.given for one in (inputs | events).values()))
-    if spark or _needs_buckets(buckets, asked, inputs | events):
-        _require_merging(asked)
-        with bucketed(inputs | events | users_input(users), spark, buckets) as shared:
-            outline = None
-            if history is not None:
-                outline = Outline.of(shared, alone, _items_of(history, items))
-            result = job.in_buckets(shared, outline, users)
-    else:
-        sources = {label: one.typed(one.given) for label, one in inputs.items()}
-        log = history if history is None or isinstance(history, Log) else read_log(history, reading)
-        result = job.in_memory(sources, log, users)
+    with _unwritten_on_failure(job.per_user):
+        if spark or _needs_buckets(buckets, asked, inputs | events):
+            _require_merging(asked)
+            with bucketed(inputs | events | users_input(users), spark, buckets) as shared:
+                outline = Outline.of(shared, alone, _items_of(history, items)) if events else None
+                result = job.in_buckets(shared, outline, users)
+        else:
+            sources = {label: one.typed(one.given) for label, one in inputs.items()}
+            unread = events and not isinstance(history, Log)
+            result = job.in_memory(
+                sources, read_log(history, reading) if unread else history, users
+            )
     shown = {} if history is None else {"history": shown_path(history) or "the history"}
     missing = {"missing": ",".join(reading.missing)} if "missing" in settings else {}
     result.input["settings"] = reading.given() | missing | shown
@@ -249,7 +251,7 @@ def _require_merging(metrics: Sequence[Asked]) -> None:
         raise InputError(
             f"{' and '.join(names)} can't be merged exactly over buckets of users, since each "
             "user's part depends on all the others.\nLeave it out (user_auc and pearson do merge), "
-            "or score a sample of users on one machine."
+            "or score on one machine with --buckets 1."
         )
 
 
@@ -270,6 +272,17 @@ def _new_folder(given: Folder | None) -> str | None:
     if folder.is_file() or any(folder.glob("*")):
         raise InputError(f"{given} is not empty. Give --per-user a new folder.")
     return str(folder)
+
+
+@contextmanager
+def _unwritten_on_failure(per_user: str | None) -> Iterator[None]:
+    """Some of the buckets' files would pass for all of them. The folder was empty before."""
+    try:
+        yield
+    except BaseException:
+        for file in Path(per_user).glob("part-*.parquet") if per_user else ():
+            file.unlink(missing_ok=True)
+        raise
 
 
 def _by_label(recs: Any) -> Mapping[str, Any]:
