@@ -20,7 +20,7 @@ _USUAL_DAYS = 14
 _ROUNDS = 60
 _LOOKS = (
     "one: at an end declared with `recproof ab --end`. daily: always-valid intervals, with which "
-    "a test may stop as soon as it has a verdict, and most stop well before this size."
+    "a test may stop as soon as it has a verdict. The power is that of the last look."
 )
 
 

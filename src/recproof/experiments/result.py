@@ -97,7 +97,10 @@ class Experiment(Recorded):
             if protocol["sequential"]
             else "Intervals and p-values hold for one look, at an end fixed in advance."
         )
-        yield "", f"{looks} Holm's correction of p runs across arms and metrics."
+        yield (
+            "",
+            f"{looks} Holm's correction across arms and metrics applies to p, not to intervals.",
+        )
         if protocol["cuped"]:
             yield "", f"Comparisons are adjusted by CUPED for {', '.join(protocol['cuped'])}."
 

@@ -201,7 +201,7 @@ def _labels(cells: pl.Series, source: Source, missing: Sequence[str], lower: boo
 
 
 def _times(cells: pl.Series, source: Source, timezone: str | None) -> pl.Series:
-    """Small whole numbers count days."""
+    """Small numbers count days."""
     numbers = cells.head(1000).cast(pl.Float64, strict=False) if cells.dtype == pl.String else cells
     if numbers.dtype.is_numeric() and (numbers.abs() <= LAST_DAY_NUMBER).any():
         days = as_numbers(cells, source)
