@@ -79,7 +79,7 @@ def run(
 ) -> Loop:
     """A user's events in the experiment come from their arm's world, so its effect is known."""
     users = shop.users["user"]
-    arms = Assignment(salt=f"loop {looping.seed}", shares=list(models)).arms(users)
+    arms = Assignment(salt=f"loop {looping.seed}", shares=dict.fromkeys(models, 1.0)).arms(users)
     rows, events, rates = [], [], {}
     for (label, model), arm in zip(models.items(), map(str.strip, models), strict=True):
         logged, clicks, shown = _per_item(shop, shop.events), 0.0, 0

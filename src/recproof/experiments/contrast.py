@@ -98,7 +98,8 @@ def _needs_resampling(variant: Sample, control: Sample) -> bool:
     if imbalance * math.sqrt(count) <= MOST_SKEW:  # no values have a skewness above that root
         return False
     level = np.divide(*variant.totals + control.totals)
-    squares, cubes = sum(in_parallel(lambda one: one.powers(level), (variant, control))) / count
+    powers = in_parallel(lambda one: one.powers(level), (variant, control))
+    squares, cubes = np.sum(powers, axis=0) / count
     return bool(imbalance * abs(cubes) > MOST_SKEW * squares**1.5)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,7 @@ def estimate(logged: Logged, settings: dict[str, Any]) -> OffPolicy:
         names = {"estimator": name, "slice": {}}
         levels.append(names | _figures("value", moments.estimate(formula)) | {"n": len(rows)})
         if name != LOGGED:
-            change = moments.estimate(lambda m, of=formula: of(m) - _ESTIMATORS[LOGGED](m))
+            change = moments.estimate(partial(_gain, formula))
             p_value = change.p_value() if change.error > 0 else None
             changes.append(names | _figures("difference", change) | {"p_value": p_value})
     mean_weight = moments.estimate(lambda m: m[1] / m[4])
@@ -116,6 +117,10 @@ def estimate(logged: Logged, settings: dict[str, Any]) -> OffPolicy:
             "findings": [asdict(finding) for finding in _doubts(spread, mean_weight)],
         }
     )
+
+
+def _gain(formula: Formula, means: Array) -> Any:
+    return formula(means) - _ESTIMATORS[LOGGED](means)
 
 
 def _predictions(logged: Logged) -> tuple[Floats, Floats]:

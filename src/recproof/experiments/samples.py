@@ -135,14 +135,14 @@ def with_cuped(blocks: Blocks) -> Blocks:
     return adjusted
 
 
-def _operands(block: Block) -> list[Array]:
+def _operands(block: Block) -> tuple[Array, Array, Array]:
     """Arms, values and denominators (none for a mean), in few compiled signatures. Integers
     stay as they are only where converting them would take longer than the scan."""
     tops, *bottoms = (c if len(c) > _SHORT else np.asarray(c, np.float64) for c in block.values)
     views = [column.view() for column in (block.arms, tops, *(bottoms or [tops[:0]]))]
     for view in views:
         view.flags.writeable = False
-    return views
+    return views[0], views[1], views[2]
 
 
 @kernel
@@ -160,7 +160,7 @@ def _scan(
     top = bottom = top_squares = cross = bottom_squares = 0.0
     for row in range(count):
         top, bottom = top + ups[row], bottom + downs[row]
-    top, bottom = top / max(count, 1), bottom / max(count, 1)
+    top, bottom = top / max(float(count), 1.0), bottom / max(float(count), 1.0)
     for row in range(count):
         up, down = ups[row] - top, downs[row] - bottom
         top_squares += up * up

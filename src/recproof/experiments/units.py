@@ -126,9 +126,9 @@ class _Owners:
         how.at(totals, self.codes, cells.to_numpy())
         return pl.Series(totals)
 
-    def earliest(self, times: pl.Series, never: Period) -> pl.Series:
+    def earliest(self, times: pl.Series, period: Period) -> pl.Series:
         """Each unit's first time, or the end of the test if it has none."""
-        stop = np.datetime64(never.stop, "us").astype(np.int64)
+        stop = np.datetime64(period.stop, "us").astype(np.int64)
         return self.reduced(np.minimum, times, stop).cast(pl.Datetime("us"))
 
     def labels(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -150,8 +150,12 @@ def _enter(
     table, rows = {}, rows.with_columns(own=True)
     if period:
         codes = pl.int_range(pl.len(), dtype=pl.Int32) if owners.codes is None else owners.codes
-        joining = pl.when(listed).then(pl.max_horizontal(time, period.start))
-        joining = joining.when(variant.is_not_null() & (time >= period.start)).then(time)
+        joining: pl.Expr = (
+            pl.when(listed)
+            .then(pl.max_horizontal(time, period.start))
+            .when(variant.is_not_null() & (time >= period.start))
+            .then(time)
+        )
         joining = joining.dt.truncate("1d") if period.only_dates else joining
         entry = owners.earliest(rows.select(joining).to_series(), period)
         table["entered"] = pl.select(day_of(pl.lit(entry))).to_series()
