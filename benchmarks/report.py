@@ -16,10 +16,10 @@ def large_run() -> Path:
     """Saved without a page, so that the report has to search for weak spots too."""
     folder = work_file("report-run")
     if not (folder / "run.json").exists():
-        shop = rp.simulate(users=1_100_000, items=50_000, events=15_000_000, funnel=False)
+        shop = rp.simulate(users=2_500_000, items=5_000, events=14_000_000, days=150, funnel=False)
         log = rp.read(shop.events.select("user", "item", "time"), users=shop.users)
         del shop
-        rp.evaluate(log, ["popular", "recent-popular", "item-knn"], by="country").save(folder)
+        rp.evaluate(log, ["popular", "recent-popular", "buy-again"], by="country").save(folder)
     return folder
 
 
