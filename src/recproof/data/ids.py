@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from recproof.arrays import Array, Codes, Keys
-from recproof.data.codes import encode
+from recproof.data.codes import encode, pieces
 from recproof.errors import InputError, examples
 from recproof.threads import inlined, kernel
 
@@ -38,21 +38,29 @@ def as_text(ids: pl.Series, where: str, missing: Sequence[str] = ()) -> pl.Serie
         return ids.cast(pl.String)
     if ids.dtype.is_float():
         ids = _float_text(ids, where)
-    text = ids.cast(pl.String).str.strip_chars()
+    text = ids.cast(pl.String)
+    plain = all(map(_is_plain, pieces(text)))
+    text = text if plain else text.str.strip_chars()
     if ids.dtype == pl.Decimal:
         text = text.str.replace(r"\.0*$", "")
-    if (text.str.len_bytes() != text.str.len_chars()).any():
+    if not plain and (text.str.len_bytes() != text.str.len_chars()).any():
         text = text.str.normalize("NFC")  # macOS stores an accent apart from its letter
     text = text.set(text.is_in(["", *missing]).fill_null(False), None)
     if all(some.str.contains(r"^-?\d+\.0$|^(nan|NaN)$").all() for some in (text[:100], text)):
         return _float_text(text.cast(pl.Float64), where)
-    signed = text.filter(text.str.contains("+", literal=True))
+    signed = text.clear() if plain else text.filter(text.str.contains("+", literal=True))
     if len(rounded := signed.filter(signed.str.contains(r"^\d[.,]\d+[Ee]\+\d\d$"))):
         raise InputError(
             f"{where} holds ids that a spreadsheet has rounded, such as {examples(rounded)}.\n"
             "Export the ids as text."
         )
     return text
+
+
+def _is_plain(text: pl.Series) -> bool:
+    """Most ids hold no space, plus or accent, and one look at their bytes spares three searches."""
+    letters = np.frombuffer(text.str.join("").cast(pl.Binary).item(), np.uint8)
+    return bool(letters.min(initial=127) > ord("+") and letters.max(initial=0) < 128)
 
 
 def _float_text(ids: pl.Series, where: str) -> pl.Series:
