@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from recproof.api.engine import bucketed
+from recproof.api.score_job import lists_input
 from recproof.data.buckets import Bucket, Buckets, Input
 from recproof.data.ids import encode_ids
 from recproof.data.log import Log
@@ -63,7 +64,7 @@ def backtest_in_buckets(
         if isinstance(model, ListsFile):
             own = model.reading if "reading" in model.model_fields_set else alone
             read = partial(read_lists, name=model.spec, reading=own)
-            inputs[_lists(label)] = Input(model.lists, model.spec, read)
+            inputs[lists_input(label)] = Input(model.lists, model.spec, read)
     with bucketed(inputs, spark, count) as buckets:
         outline = Outline.of(buckets, reading, items)
         models, nobody = _dated(buckets, models)
@@ -89,16 +90,12 @@ def backtest_in_buckets(
     return result
 
 
-def _lists(label: str) -> str:
-    return f"lists {label}"
-
-
 def _dated(buckets: Buckets, models: dict[str, Model]) -> tuple[dict[str, Model], Bucket]:
     """The models, with each file of lists known only by its cutoffs, and a bucket of no users."""
     labels = [label for label, model in models.items() if isinstance(model, ListsFile)]
 
     def cutoffs(bucket: Bucket) -> tuple[dict[str, pl.Series], Bucket]:
-        tables = {label: bucket.sources[_lists(label)].table for label in labels}
+        tables = {label: bucket.sources[lists_input(label)].table for label in labels}
         dated = {label: one["cutoff"].unique() for label, one in tables.items() if "cutoff" in one}
         return dated, bucket.emptied()
 
@@ -107,7 +104,7 @@ def _dated(buckets: Buckets, models: dict[str, Model]) -> tuple[dict[str, Model]
         merge(moments, found, lambda ours, theirs: ours.append(theirs).unique())
     parts = {
         label: ListsPart(
-            lists=nobody.sources[_lists(label)],
+            lists=nobody.sources[lists_input(label)],
             reading=Reading(),
             moments=moments.get(label),
             trained_until=getattr(models[label], "trained_until", None),
@@ -161,7 +158,7 @@ def _judged(whole: Backtest, outline: Outline, bucket: Bucket, tally: Tally) -> 
     log, models = outline.part(bucket), dict(whole.plan.models)
     for label, model in models.items():
         if isinstance(model, ListsPart):
-            models[label] = model.replace(lists=bucket.sources[_lists(label)])
+            models[label] = model.replace(lists=bucket.sources[lists_input(label)])
     part = whole.on(log, models=models)
     sampler = Sampler(part.plan)
     for fold in whole.plan.folds:

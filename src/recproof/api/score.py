@@ -3,20 +3,18 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import add
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from recproof.api.engine import bucketed, check_buckets, on_driver, spark_for, streamed_rows
 from recproof.api.runs import Folder, save
-from recproof.data.buckets import NUMBERED, Bucket, Buckets, Input
+from recproof.api.score_job import TRUTH, ScoreJob, lists_input
+from recproof.data.buckets import Input
 from recproof.data.log import Log
-from recproof.data.outline import LOG, Outline, census, log_input, users_in, users_input
+from recproof.data.outline import LOG, Outline, log_input, users_input
 from recproof.data.reading.attributes import Attributes, read_attributes
 from recproof.data.reading.events import read_log
 from recproof.data.reading.lists import read_lists, read_truth
@@ -25,27 +23,19 @@ from recproof.data.reading.roles import find_roles
 from recproof.data.reading.sources import Source, load
 from recproof.data.reading.urls import redacted, shown_path
 from recproof.data.reading.values import as_numbers
-from recproof.data.relevance import Relevance
-from recproof.data.train import Train, cut_window
 from recproof.errors import InputError
-from recproof.evaluation.given import rating_range
 from recproof.evaluation.rules import Judging
-from recproof.evaluation.scoring import Batch, Scoring
-from recproof.evaluation.tally import Tally
 from recproof.metrics import Asked, Metric, choose
 from recproof.result.result import Result
 from recproof.settings import route
 from recproof.store.runs import check_writable
 
 _FIGURES = ("rating", "score", "label", "relevance")
-_TRUTH = "truth"
 _NO_TRUTH = (
     "There is no truth to judge by.\n"
     "Give a table of it, or one table that has a label or a rating beside each score."
 )
 # About 2 GB of memory. More rows of Parquet than this are judged in buckets.
-_ROWS_KEPT_APART = 250_000
-_GROUPS = 2**14
 _ROWS_IN_MEMORY = 40_000_000
 
 
@@ -88,14 +78,8 @@ def score(
         check_writable(Path(out))
     by_label = _by_label(recs)
     users, items = read_attributes("user", reading), read_attributes("item", reading)
-    job = _Job(
-        list(by_label),
-        asked,
-        [by] if isinstance(by, str) else by,
-        rules,
-        items,
-        _new_folder(per_user),
-    )
+    by = [by] if isinstance(by, str) else by
+    job = ScoreJob(list(by_label), asked, by, rules, items, _new_folder(per_user))
     # Slices of a table are read on workers, which have no need of these tables.
     alone = reading.model_copy(update={"users": None, "items": None})
     inputs = _inputs(by_label, truth, alone)
@@ -121,121 +105,19 @@ def score(
     return result
 
 
-@dataclass(frozen=True, eq=False)
-class _Job:
-    """The arguments of `score`, other than the tables that are shared out by user."""
-
-    labels: list[str]
-    metrics: Sequence[Asked]
-    by: Sequence[str]
-    rules: Judging
-    items: Attributes | None
-    per_user: str | None
-
-    def in_memory(
-        self, sources: dict[str, Source], log: Log | None, users: Attributes | None
-    ) -> Result:
-        scoring = self._scoring(users, log is not None, rating_range(sources[_TRUTH].table))
-        dealt = self._dealt(sources[_TRUTH]) if users is None and log is None else None
-        batch = self._batch({_TRUTH: dealt} if dealt else sources, log, users)
-        tally = scoring.judge(batch, Tally())
-        self._write(scoring, tally, 0)
-        result = scoring.result(batch, tally)
-        if dealt:
-            result.population |= dict.fromkeys(("n", "users"), result.input["used"])
-            del result.tables["sums"]
-        return result
-
-    def in_buckets(
-        self, buckets: Buckets, outline: Outline | None, users: Attributes | None
-    ) -> Result:
-        if outline:
-            part = outline.part
-            counts = buckets.map(lambda bucket: census(part(bucket), slice(None)), again=True)
-            outline = replace(outline, log=replace(outline.log, census={None: reduce(add, counts)}))
-        ratings = rating_range(pl.DataFrame())
-        if "rating" in buckets.columns(_TRUTH):
-            ranges = buckets.map(lambda one: rating_range(one.sources[_TRUTH].table), again=True)
-            ratings = rating_range(pl.concat(ranges).to_frame())
-        scoring = self._scoring(users, outline is not None, ratings)
-
-        def batch_of(bucket: Bucket) -> Batch:
-            log = outline.part(bucket) if outline else None
-            return self._batch(bucket.sources, log, users_in(bucket))
-
-        def judge(bucket: Bucket) -> tuple[Tally, Bucket]:
-            tally = scoring.judge(batch_of(bucket), Tally(), last=False)
-            self._write(scoring, tally, bucket.number)
-            return scoring.board.close(tally), bucket.emptied()
-
-        total = Tally()
-        for tally, nobody in buckets.map(judge):  # noqa: B007 - any one of them will do
-            total += tally
-        batch = batch_of(nobody)
-        return scoring.result(batch, scoring.judge(batch, total))
-
-    def _dealt(self, truth: Source) -> Source | None:
-        """Many rows with no users, dealt at random into groups that stand in for them.
-
-        A figure over all pairs stays exact, and its interval holds, since groups of independent
-        rows are independent too. Sums for each row would take four times as long.
-        """
-        pooled = all(one.metric.of_pairs and one.name != "user_auc" for one in self.metrics)
-        if (
-            truth.readings.get("user") != NUMBERED
-            or len(truth.table) <= _ROWS_KEPT_APART
-            or not pooled
-            or self.per_user
-            # These would no longer agree to the last digit with a run in buckets.
-            or all(one.metric.merges for one in self.metrics)
-        ):
-            return None
-        groups = np.random.default_rng(self.rules.seed).integers(
-            _GROUPS, size=len(truth.table), dtype=np.uint16
-        )
-        return replace(truth, table=truth.table.with_columns(user=groups))
-
-    def _scoring(self, users: Attributes | None, has_history: bool, ratings: pl.Series) -> Scoring:
-        return Scoring.of(
-            self.labels, self.metrics, self.by, self.rules, users, self.items, has_history, ratings
-        )
-
-    def _batch(
-        self, sources: dict[str, Source], log: Log | None, users: Attributes | None
-    ) -> Batch:
-        lists = {label: sources.get(f"lists {label}", sources[_TRUTH]) for label in self.labels}
-        items, seed = self.items, self.rules.seed
-        if log is not None:
-            train = cut_window(log, slice(None), Relevance("every event"), None, seed, True)[0]
-        elif items:
-            train = Train.without_events(items.ids, items.table, seed)
-        else:
-            train = Train.without_events(pl.Series("item", [], pl.String), None, seed)
-        return Batch(lists, sources[_TRUTH], train, users)
-
-    def _write(self, scoring: Scoring, tally: Tally, bucket: int) -> None:
-        """A task that runs twice writes the same file twice, so no user is there twice."""
-        if self.per_user and () in tally.ledgers:
-            path = f"{self.per_user}/part-{bucket:05}.parquet"
-            try:
-                scoring.board.per_user(tally).lazy().sink_parquet(path, mkdir=True)
-            except (OSError, pl.exceptions.PolarsError) as error:
-                raise InputError(f"Can't write {redacted(path)}: {error}") from error
-
-
 def _inputs(by_label: Mapping[str, Any], truth: Any, reading: Reading) -> dict[str, Input]:
     if truth is None:
         given, *others = by_label.values()
         if others:
             raise InputError(_NO_TRUTH)
-        return {_TRUTH: Input(given, "the table", partial(_scored_truth, reading=reading))}
+        return {TRUTH: Input(given, "the table", partial(_scored_truth, reading=reading))}
     inputs = {}
     for label, given in by_label.items():
         name = Input(given, f"the table {label}").name
-        inputs[f"lists {label}"] = Input(
+        inputs[lists_input(label)] = Input(
             given, name, partial(read_lists, name=name, reading=reading)
         )
-    return inputs | {_TRUTH: Input(truth, "the truth", partial(read_truth, reading=reading))}
+    return inputs | {TRUTH: Input(truth, "the truth", partial(read_truth, reading=reading))}
 
 
 def _needs_buckets(

@@ -59,7 +59,8 @@ class OnSpark:
         return self._inputs[label].typed(collected(frame.limit(_GLANCE))).table.columns
 
     def close(self) -> None:
-        self._pieces.unpersist()
+        if self._pieces.is_cached:
+            self._pieces.unpersist()
 
 
 def _split(
