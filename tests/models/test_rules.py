@@ -1,9 +1,11 @@
 """What holds for models in a backtest. The contract has the rest."""
 
+import gc
 import os
 import re
 import subprocess
 import sys
+import weakref
 from datetime import datetime
 from pathlib import Path
 
@@ -74,6 +76,23 @@ def test_one_more_item_leaves_most_of_the_als_lists_as_they_were(purchases):
     extra = log.head(1).with_columns(user=pl.lit("a"), item=pl.lit("a"))
     before, after = (fit(one, "als").recommend() for one in (log, pl.concat([extra, log])))
     assert len(before.join(after, on=["user", "item"])) > 0.97 * len(before)
+
+
+def test_a_backtest_frees_each_window_without_the_garbage_collector(shop):
+    windows, held = [], []
+
+    class Watchful(Alphabet):
+        def fit(self, train):
+            held.append(sum(window() is not None for window in windows))
+            windows.append(weakref.ref(train))
+            super().fit(train)
+
+    gc.disable()
+    try:
+        rp.evaluate(shop.log, ["item-knn", Watchful], folds=5)
+    finally:
+        gc.enable()
+    assert max(held) <= 1
 
 
 class Alphabet:

@@ -62,10 +62,15 @@ class Judged:
         self.context.require_events()
         return self.request.history.items
 
-    @cached_property
+    @property
     def unfilled(self) -> "Judged":
         """The model's own lists, before any filling."""
-        return self if self.own is None else judge(self.own, self.truth, self.request, self.context)
+        # Were `self` cached, the cycle would keep the whole fold in memory.
+        return self if self._unfilled is None else self._unfilled
+
+    @cached_property
+    def _unfilled(self) -> "Judged | None":
+        return None if self.own is None else judge(self.own, self.truth, self.request, self.context)
 
     @cached_property
     def lengths(self) -> Ints:
