@@ -19,7 +19,7 @@ VARIANTS = [
     "user-knn:similarity=pearson",
 ]
 LISTS = ["ndcg@10", "coverage@10"]
-HEADER = ["Model", "NDCG", "Coverage", "RMSE", "CPU s", "NDCG", "Coverage", "CPU s"]
+HEADER = ["Model", "Films: NDCG", "Coverage", "RMSE", "CPU s", "Shop: NDCG", "Coverage", "CPU s"]
 NONE = "–"
 
 
@@ -40,8 +40,8 @@ def main() -> None:
         if not rates:
             film.insert(2, NONE)
         retail = [NONE] * 3 if "=" in spec else _figures(shop, spec, LISTS, folds=1)
-        rows.append([f"`{spec}`", *film, *retail])
-    print("MovieLens 100K (first four columns) and Online Retail")
+        rows.append([spec, *film, *retail])
+    print("Films: MovieLens 100K. Shop: Online Retail.")
     print(Table(HEADER, rows).markdown())
 
 
