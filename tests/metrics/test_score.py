@@ -1,5 +1,6 @@
 import json
 import math
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -138,3 +139,21 @@ def test_a_users_own_metric_takes_the_same_road():
         rp.score(RECS, TRUTH, metrics="second_slot@1")
     with pytest.raises(rp.InputError, match="already a metric"):
         rp.metric(name="ndcg")(second_slot.function)
+
+
+@pytest.mark.parametrize("buckets", [1, 3])
+def test_a_slice_of_a_log_is_judged_by_its_purchases(buckets):
+    recs = {"user": ["u", "u", "v"], "item": ["A", "B", "A"], "rank": [1, 2, 1]}
+    truth = {
+        "user": ["u", "u", "u", "v"],
+        "item": ["A", "B", "C", "A"],
+        "event": ["view", "Purchase", "purchase", "view"],
+        "quantity": [1, 2, -1, 1],
+        "price": [9.0, 4.0, 7.0, 9.0],
+    }
+    score = partial(rp.score, recs, truth, metrics=["mrr", "recall", "revenue"], buckets=buckets)
+    assert values(score(), "recs") == {"mrr@10": 0.5, "recall@10": 1, "revenue@10": 8}
+    assert score().input["set_aside"] == {"return": 1, "not relevant": 2}
+    assert values(score(relevant="view"), "recs")["mrr@10"] == 1
+    with pytest.raises(rp.InputError, match="Did you mean 'view'"):
+        score(relevant="purchase,veiw")

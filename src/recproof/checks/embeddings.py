@@ -22,6 +22,7 @@ from recproof.models.fitted import Fitted
 _MOST_ROWS = 20_000
 _FROZEN = 1 - 1e-6
 _SAME = 0.9999  # passes vectors that were rounded to half precision
+_ALL_KEPT = 0.999
 _LEEWAY = 0.1
 _UNLIKE = 0.25
 
@@ -41,7 +42,7 @@ class EmbeddingDrift(ModelCheck):
     the share of events that are new. Below it, the model is refitted once with another seed, and
     the floor drops to just under what that refit reaches, but never to what unrelated vectors
     would. It also fails if a tenth more of the vectors than in that refit have a cosine under 0.25.
-    A cosine of 1 despite new events means that the vectors are frozen.
+    A cosine of 1 despite over 0.1% of new events means that the vectors are frozen.
     """
 
     name: ClassVar[str] = "embedding-drift"
@@ -84,7 +85,7 @@ class EmbeddingDrift(ModelCheck):
                 lost = np.mean(cosines[side] < _UNLIKE) - np.mean(with_then[side] < _UNLIKE)
                 scattered += [side] * bool(lost > _LEEWAY)
         learns = fit.model is None or fit.model.name != "content"
-        ceiling = self.band[1] if self.band else _FROZEN if kept < 1 and learns else np.inf
+        ceiling = self.band[1] if self.band else _FROZEN if kept < _ALL_KEPT and learns else np.inf
         unstable = (side for side in means if means[side] < floors[side] or side in scattered)
         faults = [f"{side} are unstable" for side in unstable]
         faults += [f"{side} are frozen" for side in means if means[side] > ceiling]

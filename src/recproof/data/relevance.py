@@ -44,37 +44,45 @@ def usual_minimum(ratings: pl.Series) -> float:
 def choose_relevance(log: Log, relevant: str | None = None) -> Relevance:
     """The rule that `relevant` spells out, or else the one that the log's columns suggest."""
     types = sorted(log.coded["event"].unique().drop_nulls()) if log.has("event") else []
-    if relevant is None:
-        return _usual_relevance(log, types)
-    if relevant == "all":
+    if relevant is None and not types and log.has("rating"):
+        return _ratings_from(log, usual_minimum(log.coded["rating"]))
+    if relevant == "all" or not (relevant or types):
         return Relevance("every event")
-    names = [name.strip().lower() for name in relevant.split(",")]
-    minimum = minimum_of(relevant)
-    if minimum is not None and names[0] not in types:
+    if relevant and relevant not in types and (minimum := minimum_of(relevant)) is not None:
         return _ratings_from(log, minimum)
+    require_types(types, relevant, log.source)
+    return _events_of(log, hit_types(types, relevant))
+
+
+def hit_types(types: Iterable[str], relevant: str | None) -> list[str]:
+    """The event types that `relevant` names, or else the purchases among `types`."""
+    return [n.strip().lower() for n in relevant.split(",")] if relevant else purchase_types(types)
+
+
+def require_types(types: list[str], relevant: str | None, source: str) -> None:
+    """Refuse to guess which event types are hits, and refuse any that the source lacks."""
     if not types:
         raise InputError(
-            f"--relevant {relevant} names an event type, but {log.source} has none.\n"
+            f"--relevant {relevant} names an event type, but {source} has none.\n"
             "Name their column with --event, or give --relevant all or a minimum rating."
+        )
+    if not (names := hit_types(types, relevant)):
+        raise InputError(
+            f"None of the event types in {source} is plainly a purchase.\n"
+            f"  It has: {', '.join(types[:20])}\n"
+            f"Say which count as a hit, as in --relevant {types[0]}, or give --relevant all."
         )
     for name in names:
         if name not in types:
             raise unknown("event type", name, types)
-    return _events_of(log, names)
 
 
-def _usual_relevance(log: Log, types: list[str]) -> Relevance:
-    if purchases := purchase_types(types):
-        return _events_of(log, purchases)
-    if types:
-        raise InputError(
-            f"None of the event types in {log.source} is plainly a purchase.\n"
-            f"  It has: {', '.join(types[:20])}\n"
-            f"Say which count as a hit, as in --relevant {types[0]}, or give --relevant all."
-        )
-    if log.has("rating"):
-        return _ratings_from(log, usual_minimum(log.coded["rating"]))
-    return Relevance("every event")
+def returns(events: pl.DataFrame) -> pl.Expr:
+    """Picks the purchases with a quantity of 0 or less."""
+    if "event" not in events.columns:
+        return pl.col("quantity") <= 0
+    purchases = purchase_types(events["event"].unique().drop_nulls())
+    return (pl.col("quantity") <= 0) & pl.col("event").is_in(purchases)
 
 
 def _events_of(log: Log, types: list[str]) -> Relevance:

@@ -16,7 +16,7 @@ from recproof.data.ids import encode_ids
 from recproof.data.lists import Truth
 from recproof.data.reading.attributes import Attributes
 from recproof.data.reading.sources import Source
-from recproof.data.relevance import minimum_of, usual_minimum
+from recproof.data.relevance import hit_types, minimum_of, usual_minimum
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
 from recproof.errors import InputError
@@ -81,9 +81,16 @@ class Answers:
     def grading(self) -> tuple[str | None, float | None]:
         """The column that tells hits from misses, and its least value for a hit, if not above 0."""
         table, relevant = self.source.table, self.rules.relevant
-        column = next((n for n in ("relevance", "label", "rating") if n in table.columns), None)
+        grades = [name for name in ("relevance", "label", "event", "rating") if name in table]
+        if "event" in grades and relevant and minimum_of(relevant) is None:
+            grades = ["event"]
+        elif "event" in grades[:-1] and relevant:
+            grades.remove("event")
+        column = next(iter(grades), None)
         if relevant == "all" or not (column or relevant):
             return None, None
+        if column == "event":
+            return column, None
         if relevant is None:
             return column, usual_minimum(self.ratings) if column == "rating" else None
         if column is None or (minimum := minimum_of(relevant)) is None:
@@ -93,10 +100,18 @@ class Answers:
             )
         return column, minimum
 
+    @cached_property
+    def event_types(self) -> list[str]:
+        """The truth's, if they tell hits from misses."""
+        by_event = self.grading[0] == "event"
+        return self.source.table["event"].unique().drop_nulls().to_list() if by_event else []
+
     @property
     def description(self) -> str:
         column, minimum = self.grading
         which = f" with a {column} {'above 0' if minimum is None else f'of {minimum:g} or more'}"
+        if column == "event":
+            which = f" of the type {self.rules.relevant or 'purchase'}"
         graded = f"graded by their {self._graded_by}" if self._graded_by else "all of one grade"
         return f"the rows of {self.source.name}{which if column else ''}, {graded}"
 
@@ -151,6 +166,9 @@ class Answers:
 
     def _labels(self) -> Bools:
         column, minimum = self.grading
+        if column == "event":
+            hits = hit_types(self.event_types, self.rules.relevant)
+            return self.source.table["event"].is_in(hits).fill_null(False).to_numpy()
         grades = self._numbers(str(column))
         return grades > 0 if minimum is None else grades >= minimum
 

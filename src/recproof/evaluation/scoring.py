@@ -14,6 +14,7 @@ from recproof.data.lists import OUTSIDE, Lists
 from recproof.data.rankings import Overlap, Rankings
 from recproof.data.reading.attributes import Attributes
 from recproof.data.reading.sources import Source
+from recproof.data.relevance import require_types
 from recproof.data.train import Train
 from recproof.errors import InputError, unknown
 from recproof.evaluation.given import Answers, GivenExaminer
@@ -99,12 +100,16 @@ class Scoring:
         if last:
             marking.exposures.settle()
         tally.counts["input"]["used"] += len(batch.truth.table) - answers.set_aside.total()
+        tally.counts["event types"].update(answers.event_types)
         tally.counts["set aside"].update(batch.truth.set_aside + answers.set_aside)
         return tally
 
     def result(self, batch: Batch, tally: Tally) -> Result:
         """Of a tally that holds every batch. Any of them will do for the tables' names."""
         board, rules, truth, users = self.board, self.rules, batch.truth, batch.users
+        counts_hits = board.judges_lists or board.reading("labels")
+        if counts_hits and (types := sorted(tally.counts["event types"])):
+            require_types(types, rules.relevant, truth.name)
         if not tally.counts["input"]["used"]:
             raise InputError(
                 f"{truth.name} has nothing relevant: no row with a user, an item and a "
@@ -119,7 +124,7 @@ class Scoring:
         description = (
             "Lists as given, never filled." if board.judges_lists else "Predictions as given."
         )
-        if board.judges_lists or board.reading("labels"):
+        if counts_hits:
             answers = self._answers(replace(truth, table=truth.table.clear()), batch.train)
             description += f" Hits: {answers.description}."
         baseline = rules.baseline or board.models[0]

@@ -19,8 +19,8 @@ from recproof.data.reading.ordering import gathered, in_order, stray_rows
 from recproof.data.reading.roles import find_roles, no_column
 from recproof.data.reading.sources import Source, load
 from recproof.data.reading.table import AmbiguousError
-from recproof.data.reading.values import as_numbers, as_times
-from recproof.data.relevance import purchase_types
+from recproof.data.reading.values import as_event_types, as_numbers, as_times
+from recproof.data.relevance import returns
 from recproof.errors import InputError
 from recproof.threads import in_parallel
 
@@ -145,7 +145,7 @@ def _typed(
             return encode_ids(column, where, missing, joined=source.files > 1)
         if role == "time":
             return as_times(column, own, reading.timezone).rechunk()
-        return _event_types(column) if role == "event" else _finite(column, own)
+        return as_event_types(column) if role == "event" else _finite(column, own)
 
     typed = dict(zip(roles, in_parallel(read, list(roles)), strict=True))
     (typed["user"], user_ids), (typed["item"], item_ids) = typed["user"], typed["item"]
@@ -156,12 +156,6 @@ def _typed(
             typed["user"] = np.where((users < 0) & (codes >= 0), codes + len(user_ids), users)
             user_ids = pl.concat([user_ids, "session:" + ids])
     return pl.DataFrame(typed).hstack(extras), user_ids, item_ids
-
-
-def _event_types(column: pl.Series) -> pl.Series:
-    codes, types = encode(column)
-    types = types.cast(pl.String).str.strip_chars().str.to_lowercase().replace("", None)
-    return types.cast(pl.Enum(types.drop_nulls().unique().sort())).gather(codes)
 
 
 def _finite(column: pl.Series, source: Source) -> pl.Series:
@@ -193,10 +187,7 @@ def _usable(events: pl.DataFrame, source: Source) -> tuple[pl.DataFrame, Counter
     if "time" in events.columns:
         faults["no time"] = pl.col("time").is_null()
     if "quantity" in events.columns:
-        faults["return"] = pl.col("quantity") <= 0
-        if "event" in events.columns:
-            purchases = purchase_types(events["event"].unique().drop_nulls())
-            faults["return"] &= pl.col("event").is_in(purchases)
+        faults["return"] = returns(events)
     set_aside = source.set_aside.copy()
     for reason, fault in faults.items():
         faulty = events.select(fault.fill_null(False)).to_series()

@@ -1,5 +1,6 @@
 """Tables of recommendations or predictions, and of the truth to judge them by."""
 
+from collections import Counter
 from typing import Any
 
 import polars as pl
@@ -7,10 +8,13 @@ import polars as pl
 from recproof.data.reading.names import named_like
 from recproof.data.reading.nested import PLACE, one_item_a_row
 from recproof.data.reading.options import Reading
-from recproof.data.reading.roles import column_called, find_roles
+from recproof.data.reading.roles import NONE, column_called, find_roles
 from recproof.data.reading.sources import Source, load
-from recproof.data.reading.values import as_numbers, as_times
+from recproof.data.reading.values import as_event_types, as_numbers, as_times
+from recproof.data.relevance import returns
 from recproof.errors import InputError, examples
+
+_OF_A_LOG = ("event", "rating", "quantity", "price")
 
 
 def read_lists(given: Any, name: str, reading: Reading) -> Source:
@@ -33,11 +37,19 @@ def read_lists(given: Any, name: str, reading: Reading) -> Source:
 
 
 def read_truth(given: Any, reading: Reading) -> Source:
-    """The columns `user` and `item`, and those of `relevance`, `rating` and `label` that it has."""
+    """The columns `user` and `item`, and any that give a row's worth. Returns are set aside."""
     source = _spread(given, "the truth", reading)
-    rating = column_called(reading.rating, source.table.columns)
-    table = _typed(source, reading, {"relevance": None, "rating": rating, "label": None})
-    return Source(table, source.name, source.trec, set_aside=source.set_aside)
+    flags = {role: getattr(reading, role) for role in _OF_A_LOG}
+    chosen = {
+        role: flag if flag == NONE else column_called(flag, source.table.columns)
+        for role, flag in flags.items()
+    }
+    table = _typed(source, reading, {"relevance": None, "label": None, **chosen})
+    set_aside = source.set_aside.copy()
+    if "quantity" in table.columns:
+        table = table.remove(returns(table))
+        set_aside += Counter({"return": len(source.table) - len(table)})
+    return Source(table, source.name, source.trec, set_aside=set_aside)
 
 
 def _spread(given: Any, name: str, reading: Reading) -> Source:
@@ -53,11 +65,13 @@ def _typed(source: Source, reading: Reading, figures: dict[str, str | None]) -> 
     ids = {role: column_called(getattr(reading, role), columns) for role in ("user", "item")}
     if not ids["user"] and not named_like("user", columns):
         ids["user"] = next(iter(named_like("session", columns)), None)
-    roles = find_roles(source, ids | figures, required=ids, flagless=set(figures) - {"rating"})
+    roles = find_roles(source, ids | figures, required=ids, flagless=set(figures) - {*_OF_A_LOG})
     typed = {role: source.table[column] for role, column in roles.items()}
     for role in set(figures) & set(typed):
         if role == "cutoff":
             typed[role] = as_times(typed[role], source, reading.timezone)
+        elif role == "event":
+            typed[role] = as_event_types(typed[role]).cast(pl.String)
         else:
             typed[role] = as_numbers(typed[role], source)
     return pl.DataFrame(typed)

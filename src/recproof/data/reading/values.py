@@ -1,4 +1,4 @@
-"""Reading a column's cells as numbers. One reading holds for the whole column."""
+"""Reading a column's cells as numbers or event types. One reading holds for the whole column."""
 
 import polars as pl
 
@@ -7,7 +7,7 @@ from recproof.data.reading.table import AmbiguousError, Source
 from recproof.data.reading.times import as_times, cells
 from recproof.errors import InputError
 
-__all__ = ["as_numbers", "as_times"]
+__all__ = ["as_event_types", "as_numbers", "as_times"]
 
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -31,6 +31,13 @@ def as_numbers(column: pl.Series, source: Source) -> pl.Series:
             return numbers.fill_nan(None)
     codes, distinct = encode(text)
     return _from_text(distinct, source, doubtful).gather(codes)
+
+
+def as_event_types(column: pl.Series) -> pl.Series:
+    """Labels in lower case, without the spaces round them."""
+    codes, types = encode(column)
+    types = types.cast(pl.String).str.strip_chars().str.to_lowercase().replace("", None)
+    return types.cast(pl.Enum(types.drop_nulls().unique().sort())).gather(codes)
 
 
 def _from_text(column: pl.Series, source: Source, doubtful: bool) -> pl.Series:
