@@ -13,7 +13,7 @@ import pytest
 import recproof as rp
 from recproof.models import builtin, saving
 
-SAMPLES = Path(__file__).parent / "saved"
+SAMPLES = Path(__file__).parents[1] / "fixtures/models"
 
 
 def answers(fitted):

@@ -119,7 +119,7 @@ def kept(result):
 
 if __name__ == "__main__":
     for name, make in MAKERS.items():
-        folder = FIXTURES / f"v{FORMAT_VERSION}" / name
+        folder = FIXTURES / f"format-{FORMAT_VERSION}" / name
         folder.mkdir(parents=True)  # a released version's fixtures are never made again
         make().save(folder)
         (folder / "expected.json").write_text(json.dumps(kept(make())) + "\n")

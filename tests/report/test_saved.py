@@ -35,12 +35,12 @@ def test_runs_of_every_released_format_open_whole(version, name, cli, tmp_path):
 
 
 def test_a_first_format_run_can_still_be_sliced_anew():
-    result = rp.load(FIXTURES / "v1" / "gate")
+    result = rp.load(FIXTURES / "format-1" / "gate")
     assert result.table("group")["n"].sum() == result.table()["n"].sum()
 
 
 def test_a_release_that_tuned_shows_its_trials():
-    gate, tuned = (rp.load(FIXTURES / "v1" / name) for name in ("gate", "tuning"))
+    gate, tuned = (rp.load(FIXTURES / "format-1" / name) for name in ("gate", "tuning"))
     gate.charts["tuning"] = tuned.to_dict()
     assert gate.plot("trials").table()["value"].to_list() == [one.value for one in tuned.trials]
 

@@ -42,7 +42,7 @@ class ListsFile(Frozen):
 
     lists: Any = Field(repr=False)
     """A path or a table."""
-    reading: Reading = Field(Reading(), repr=False)
+    reading: Reading = Field(default=Reading(), repr=False)
     """The log's own settings, for the names of the id columns and the time zone."""
 
     @property
