@@ -26,7 +26,7 @@ def assert_holds(got, expected):
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 @pytest.mark.parametrize("name", MAKERS)
 def test_runs_of_every_released_format_open_whole(version, name, cli, tmp_path):
-    folder = FIXTURES / f"v{version}" / name
+    folder = FIXTURES / f"format-{version}" / name
     result = rp.load(folder)
     assert_holds(kept(result), json.loads((folder / "expected.json").read_text()))
     assert cli("report", folder, "--out", tmp_path / "page.html").code == 0
