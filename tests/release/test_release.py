@@ -2,12 +2,13 @@ import json
 import resource
 import sys
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
 import recproof as rp
-from recproof.releasing import alarm, recipe
+from recproof.releasing import alarm, recipe, steps
 from recproof.releasing.feedback import with_feedback
 from recproof.releasing.pipeline import STEPS
 from recproof.store import events
@@ -226,10 +227,17 @@ def test_a_retry_of_a_publish_that_was_cut_off_publishes_nothing(released, monke
     assert released.store.pointer().champion == "v2"
 
 
-def test_tuning_that_finds_no_winner_still_refreshes_the_champion(released):
+def test_tuning_that_finds_no_winner_still_refreshes_the_champion(released, monkeypatch):
     pytest.importorskip("optuna")
+    search = steps.search
+
+    def misled(*given):
+        found = search(*given)
+        return SimpleNamespace(best="als:factors=1", trials=found.trials, to_dict=found.to_dict)
+
+    monkeypatch.setattr(steps, "search", misled)
     released.configure(
-        "als:factors=8", '[tune]\ntrials = 2\nspace = "alpha=2..3"\ntuning_folds = 1'
+        "als:factors=8", '[tune]\ntrials = 2\nspace = "factors=1..2"\ntuning_folds = 1'
     )
     outcome = released.export().release(tune=True)
     assert outcome.message == "v3 is the champion: a routine refresh of v2."
