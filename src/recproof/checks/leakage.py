@@ -1,5 +1,6 @@
 """Training data that overlaps the test data, and lists that know what did not yet exist."""
 
+from datetime import datetime
 from typing import ClassVar, cast
 
 import numpy as np
@@ -88,7 +89,7 @@ class FutureRows(SplitCheck):
         train, test = self.sides(evidence)
         if "time" not in train or "time" not in test:
             raise Undefined("the events have no times")
-        start = test["time"].min()
+        start = cast(datetime, test["time"].min())
         late = train.filter(pl.col("time") > start).sort("time", descending=True)
         share = len(late) / len(train)
         message = (

@@ -69,7 +69,7 @@ class HiddenStates(SessionLists):
     """The share of steps that may change nothing."""
 
     def answer(self, fit: Fit, request: Request) -> Array:
-        return np.nan_to_num(np.asarray(fit.offers("hidden_states")(request)))
+        return np.asarray(np.nan_to_num(fit.offers("hidden_states")(request)))
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
         if evidence.latest(label).offers("hidden_states") is None:

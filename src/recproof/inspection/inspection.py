@@ -74,7 +74,8 @@ class Inspection(Saved):
 
     @classmethod
     def from_saved(cls, record: Record, tables: Tables) -> Self:
-        return cls(**record | {"findings": [Finding(**one) for one in record["findings"]]})
+        typed: Record = {"findings": [Finding(**one) for one in record["findings"]]}
+        return cls(**record | typed)
 
     def without_user_data(self) -> Self:
         return replace(self, findings=[replace(one, examples=[]) for one in self.findings])
