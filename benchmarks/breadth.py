@@ -43,7 +43,7 @@ def main(pattern: str = "") -> None:
         for feature, one in figures.items()
         if "refused" in one
     ]
-    show("Refused", ["feature", "log", "message"], rows)
+    show("Refused or stopped", ["feature", "log", "message"], rows)
 
 
 if __name__ == "__main__":

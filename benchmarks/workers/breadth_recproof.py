@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sys
 import tempfile
 from contextlib import ExitStack, suppress
@@ -17,7 +18,13 @@ def gigabytes(field: str) -> float:
     return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) * 1024 / 1e9
 
 
+def give_up(*_: object) -> None:
+    raise KeyboardInterrupt  # stops the threads too
+
+
 name, pattern = sys.argv[1:]
+patience = 60 if name in shapes.SIZES else 15
+signal.signal(signal.SIGALRM, give_up)
 figures = {}
 with ExitStack() as stack:
     tiny, given = (
@@ -39,10 +46,16 @@ with ExitStack() as stack:
             call = set_up()
             Path("/proc/self/clear_refs").write_text("5")  # starts the peak afresh
             before, started = gigabytes("VmRSS"), perf_counter()
+            signal.alarm(patience)
             call()
             added = gigabytes("VmHWM") - before
             figures[feature] = {"seconds": perf_counter() - started, "gb": added}
         except rp.InputError as error:
             figures[feature] = {"refused": str(error).splitlines()[0]}
+        except KeyboardInterrupt:
+            if signal.alarm(0):
+                raise
+            figures[feature] = {"refused": f"Stopped after {patience} s."}
+        signal.alarm(0)
         print(name, feature, figures[feature], file=sys.stderr)
 print(json.dumps({"figures": figures}))
