@@ -112,7 +112,7 @@ class Inputs:
         store = self.folder / "store"
         outcome = rp.release(self.gate("lenient.toml", _LENIENT), store=store, force=True)
         if outcome.status != "published":
-            raise rp.InputError(str(outcome))
+            raise rp.InputError("The release was rejected, so there is nothing to serve.")
         return store
 
 
@@ -131,8 +131,9 @@ def python(given: Inputs) -> Features:
     )
     yield "inspect", lambda: partial(rp.inspect, shop.log)
     for name in SPLITS:
-        settings = {"given": {"test": shop.events[-len(shop.events) // 10 :]}}.get(name, {})
-        settings |= {"folds": 3} if name in ("rolling", "kfold") else {}
+        settings: dict[str, Any] = {"folds": 3} if name in ("rolling", "kfold") else {}
+        if name == "given":
+            settings = {"test": shop.events[-len(shop.events) // 10 :], "repeats": "allow"}
         yield f"split {name}", partial(given.evaluate, "item-knn", split=name, **settings)
     for name, metric in METRICS.items():
         model = "bias" if metric.of_pairs else "popular-in-category"

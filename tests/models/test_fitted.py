@@ -1,6 +1,7 @@
 """A fitted model in use, and saved."""
 
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -8,10 +9,14 @@ import zipfile
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 import recproof as rp
 from recproof.api.fit import fit
+from recproof.data.ids import as_text
 from recproof.models import saving
+from recproof.models.asking import Directory
 from recproof.models.fitted import Fitted
 from tests.helpers import day, events, lists_of, one_fold
 from tests.models.test_contract import Cooccurrence
@@ -178,3 +183,9 @@ def test_a_model_of_ones_own_needs_trust_and_a_failed_save_loses_nothing(tmp_pat
         fitted.save(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == [saving.FILE]
     assert Fitted.load(tmp_path, trust_code=True).top("u1") == fitted.top("u1")
+
+
+@given(st.text("ab07.,+-Ee é\u0301\xa0\n@", min_size=1).filter(str.strip) | st.just("7.0"))
+def test_an_id_asked_for_alone_is_spelt_as_in_a_table(text):
+    assume(not re.search(r"[Ee]\+", text))
+    assert Directory([]).texts(text, "users") == as_text(pl.Series([text]), "users").to_list()

@@ -1,6 +1,7 @@
 """From the ids and histories that a caller gives to a fitted model's codes, quickly for a few."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +20,8 @@ from recproof.data.train import Train
 from recproof.errors import InputError
 
 VISITOR = "visitor"
-_TIDY = re.compile(r"(?!nan$|NaN$)[\w:/@-]+", re.ASCII)
+# Whatever can't be taken for a float, and has no space at either end.
+_TIDY = re.compile(r"(?!(nan|NaN|-?\d+\.0|\d[.,]\d+[Ee]\+\d+)$)\S(.*\S)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +115,7 @@ def _text(given: Any, where: str) -> str:
     if isinstance(given, float) and given.is_integer() and abs(given) < 2**53:
         given = int(given)
     if isinstance(given, str | int | np.integer) and _TIDY.fullmatch(str(given)):
-        return str(given)
+        return unicodedata.normalize("NFC", str(given))
     text: str | None = as_text(pl.Series([given], strict=False), where).item()
     if text is None:
         raise InputError(f"An id in {where} is empty: {given!r}.")

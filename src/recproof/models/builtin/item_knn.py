@@ -71,9 +71,14 @@ class ItemKnn(Knn):
     name: ClassVar[str] = "item-knn"
 
     def fit(self, train: Train) -> Neighbourhoods:
-        width, keys = len(train.item_ids), train.item_keys
-        others = Picking(self.kept(width, width), keys, keys, Rows.identity(width))
-        nearest = Links.from_lists(best_by_links(others, *self.profiles(train)))
+        (by_item, by_user), keys = self.profiles(train), train.item_keys
+        # Most of a large catalogue may have no events, and so needs no room for neighbours.
+        lengths = by_item.rows.lengths.copy()
+        chosen = np.flatnonzero(lengths).astype(np.int32)
+        others = Picking(self.kept(len(chosen), len(keys)), keys[chosen], keys, Rows.single(chosen))
+        found = Links.from_lists(best_by_links(others, by_item.regrouped(lengths[chosen]), by_user))
+        lengths[chosen] = found.rows.lengths
+        nearest = found.regrouped(lengths)
         return Neighbourhoods(nearest.where(nearest.weights > 0), self, train)
 
     def profiles(self, train: Train) -> tuple[Links, Links]:

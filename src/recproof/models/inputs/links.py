@@ -50,6 +50,10 @@ class Links:
         """The same links with other weights."""
         return self.of(self.rows, weights)
 
+    def regrouped(self, lengths: Array) -> Self:
+        """The same links, in rows of other lengths."""
+        return type(self)(Rows.of_lengths(lengths, self.rows.values), self.weights)
+
     def where(self, keep: Bools) -> Self:
         return type(self)(self.rows.where(keep), self.weights[keep])
 
