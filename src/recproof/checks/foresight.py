@@ -26,6 +26,7 @@ from recproof.statistics.clustered import Moments
 _LEAK_DAYS = (1, 2, 4, 7, 14)
 _FEWEST_DISCOVERIES = 20
 _FEWEST_USERS = 3
+_MOST_FOLDS = 7
 _SURE = 3.0  # standard errors
 _PERSONAL = 0.1
 _SUSPICIOUS = 0.15
@@ -56,6 +57,10 @@ class Foresight(ModelCheck):
     def observe(self, fit: Fit, evidence: Evidence) -> pl.DataFrame | None:
         if fit.fold is None or fit.fold.cutoff is None or fit.fold.steps:
             return None
+        # Neighbouring folds share nearly all their discoveries, so a few of them tell as much.
+        folds = evidence.plan.folds if evidence.plan else [fit.fold]
+        if fit.fold.cutoff not in [one.cutoff for one in folds[:: -1 - len(folds) // _MOST_FOLDS]]:
+            return None
         found = _discoveries(fit, evidence)
         rows, items = found["row"].to_numpy(), found["item"].to_numpy()
         hit, listed = _held(fit.lists.items, found), fit.lists.lengths > 0
@@ -77,8 +82,8 @@ class Foresight(ModelCheck):
         )
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
-        folds = evidence.observed(self, label)
-        if folds[0] is None:
+        folds = [fold for fold in evidence.observed(self, label) if fold is not None]
+        if not folds:
             raise Undefined("it needs a backtest that goes by time")
         sums = pl.concat(folds)
         if (count := sums["discoveries"].sum()) < _FEWEST_DISCOVERIES:

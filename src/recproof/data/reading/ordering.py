@@ -34,9 +34,9 @@ def in_order(events: pl.DataFrame, user_keys: Keys, item_keys: Keys) -> pl.DataF
     by = [*tied.select(leading), pl.Series(hashes(order[slots])), *rest]
     numbered = pl.DataFrame({str(place): column for place, column in enumerate(by)})
     order[slots] = order[slots][numbered.select(pl.arg_sort_by(numbered.columns)).to_series()]
-    quick = {"user": gathered(users, order), "item": gathered(items, order)}
+    quick = {"user": pl.Series(gathered(users, order)), "item": pl.Series(gathered(items, order))}
     if "time" in leading:
-        quick["time"] = gathered(times.view(np.int64), order).view(times.dtype)
+        quick["time"] = pl.Series(gathered(times.view(np.int64), order)).cast(events["time"].dtype)
     others = events.drop(*quick).rechunk().select(pl.all().gather(order)).to_dict()
     return pl.DataFrame(quick | others).select(events.columns)
 
@@ -68,10 +68,10 @@ def _rough_order(times: Ints, hashes: Callable[[slice], Keys] | None) -> tuple[A
         keys[start:stop] = ticks << row_bits | np.arange(start, stop)
 
     in_blocks(fill, len(keys), _BLOCK)
-    keys.sort()
+    keys = pl.Series(keys).sort().to_numpy()  # on every core, unlike NumPy
     order = keys.astype(np.uint32)
     order &= np.uint32((1 << row_bits) - 1)
-    keys >>= row_bits
+    keys = keys >> row_bits
     same = np.concatenate([[False], keys[1:] == keys[:-1], [False]])
     return order, np.flatnonzero(same[1:] | same[:-1])
 
