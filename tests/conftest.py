@@ -7,7 +7,9 @@ import pytest
 from hypothesis import settings
 
 import recproof as rp
+from recproof.checks import CHECKS
 from recproof.cli.app import main
+from recproof.metrics import METRICS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -55,3 +57,13 @@ def cli(capsys):
         return Ran(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def _registries_restored():
+    """A check or a metric that one test defines must not show in another's listings."""
+    before = dict(CHECKS), dict(METRICS)
+    yield
+    for registry, entries in zip((CHECKS, METRICS), before, strict=True):
+        registry.clear()
+        registry.update(entries)

@@ -11,6 +11,7 @@ from recproof.checks.base import Check, Share
 from recproof.checks.columns import Kind, column_of, kind_of, numbers
 from recproof.checks.evidence import Evidence
 from recproof.data.calendar import DAY
+from recproof.data.codes import positions
 from recproof.data.log import Log, with_ids
 from recproof.display import counted, number, percent
 from recproof.errors import InputError, Undefined
@@ -191,8 +192,9 @@ class UnlistedItems(DataCheck):
 
     def run(self, evidence: Evidence) -> Finding:
         log = evidence.log
-        if (unlisted := log.unlisted.get("item")) is None:
+        if "item" not in log.unlisted:
             raise Undefined("there is no item table")
+        unlisted = positions(log.unlisted["item"], log.item_ids)
         counts = np.bincount(log.coded["item"].to_numpy(), minlength=len(log.item_ids))[unlisted]
         share, count = counts.sum() / len(log), np.count_nonzero(counts)
         message = (

@@ -49,7 +49,7 @@ class Log:
         format: The source's format, in words.
         readings: How the source's columns of times and numbers were read, in words.
         settings: The settings that it was read with.
-        unlisted: The codes of the `user`s and the `item`s that their attribute table lacks.
+        unlisted: The ids of the `user`s and the `item`s that their attribute table lacks.
         census: If the log holds only a bucket of the users: everyone's window, by its cutoff.
     """
 
@@ -65,7 +65,7 @@ class Log:
     format: str = "a table"
     readings: dict[str, str] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
-    unlisted: dict[str, Ints] = field(default_factory=dict)
+    unlisted: dict[str, pl.Series] = field(default_factory=dict)
     census: dict[datetime | None, Census] = field(default_factory=dict)
 
     def __len__(self) -> int:

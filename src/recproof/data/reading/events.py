@@ -101,7 +101,7 @@ def ordered(log: Log, users: Attributes | None, items: Attributes | None) -> Log
         users=users.of(user_ids) if users else None,
         items=items.of(item_ids) if items else None,
         unlisted={
-            role: np.flatnonzero(positions(ids, table.ids) < 0)
+            role: ids.filter(positions(ids, table.ids) < 0)
             for role, ids, table in (("user", user_ids, users), ("item", item_ids, items))
             if table
         },

@@ -37,9 +37,10 @@ class Given(Split):
     def findings(self, log: Log, folds: list[Fold]) -> list[Finding]:
         """Also whether test rows were copied into the training table."""
         roles = [role for role in ("user", "item", "time", "rating", "event") if log.has(role)]
-        rows = log.coded.select(roles).hash_rows().to_numpy()
+        rows = log.coded.select(roles).hash_rows()
         found = super().findings(log, folds)
-        if copies := int(np.isin(rows[folds[0].test], rows[folds[0].train]).sum()):
+        test, train = rows[folds[0].test], rows[folds[0].train]
+        if copies := int(test.is_in(train.filter(train.is_in(test.implode())).implode()).sum()):
             message = f"{copies:,} of the test rows are also in the training table."
             remedy = "Unless they are true repeats, take them out of it."
             found.append(Finding("shared-rows", "warn", message, observed=copies, remedy=remedy))
