@@ -1,5 +1,7 @@
 """Ids are text. Ties and random draws hang on a hash of that text, never on row order."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +12,9 @@ from recproof.arrays import Array, Codes, Keys
 from recproof.data.codes import encode, pieces
 from recproof.errors import InputError, examples
 from recproof.threads import inlined, kernel
+
+# No space at either end, and not what a spreadsheet makes of a long number.
+_TIDY = re.compile(r"(?!\d[.,]\d+[Ee]\+\d+$)\S(.*\S)?")
 
 
 def encode_ids(
@@ -55,6 +60,14 @@ def as_text(ids: pl.Series, where: str, missing: Sequence[str] = ()) -> pl.Serie
             "Export the ids as text."
         )
     return text
+
+
+def tidied(text: str, where: str) -> str | None:
+    """One id as a column of text would give it. `as_text` costs more than a whole request."""
+    if _TIDY.fullmatch(text):
+        return unicodedata.normalize("NFC", text)
+    settled: str | None = as_text(pl.Series([text, "text"]), where)[0]
+    return settled
 
 
 def _is_plain(text: pl.Series) -> bool:

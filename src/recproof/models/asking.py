@@ -1,7 +1,6 @@
 """From the ids and histories that a caller gives to a fitted model's codes, quickly for a few."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ import polars as pl
 
 from recproof.arrays import Bools, Codes
 from recproof.data.history import History
-from recproof.data.ids import as_text
+from recproof.data.ids import as_text, tidied
 from recproof.data.reading.events import read_log
 from recproof.data.reading.options import Reading
 from recproof.data.rows import Rows
@@ -20,8 +19,7 @@ from recproof.data.train import Train
 from recproof.errors import InputError
 
 VISITOR = "visitor"
-# Whatever can't be taken for a float, and has no space at either end.
-_TIDY = re.compile(r"(?!(nan|NaN|-?\d+\.0|\d[.,]\d+[Ee]\+\d+)$)\S(.*\S)?")
+_FLOAT = re.compile(r"\s*(nan|NaN|-?\d+\.0)\s*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,12 +109,13 @@ class Visits:
 
 
 def _text(given: Any, where: str) -> str:
-    """The usual ids skip `as_text`, which costs more than all the rest of a request."""
+    """Alone, `7.0` is a column of floats."""
     if isinstance(given, float) and given.is_integer() and abs(given) < 2**53:
         given = int(given)
-    if isinstance(given, str | int | np.integer) and _TIDY.fullmatch(str(given)):
-        return unicodedata.normalize("NFC", str(given))
-    text: str | None = as_text(pl.Series([given], strict=False), where).item()
+    if isinstance(given, str | int | np.integer) and not _FLOAT.fullmatch(str(given)):
+        text = tidied(str(given), where)
+    else:
+        text = as_text(pl.Series([given], strict=False), where).item()
     if text is None:
         raise InputError(f"An id in {where} is empty: {given!r}.")
     return text

@@ -1,16 +1,13 @@
 """What callers send and get. The OpenAPI page is made from these."""
 
-import re
 from typing import Annotated, Any, Literal
 
-import polars as pl
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from recproof.data.ids import as_text
+from recproof.data.ids import tidied
 from recproof.store.events import ASSIGNMENT, IMPRESSION
 
 MAX_OFFSET = 1000
-_PLAIN = re.compile(r"(?!\d[.,]\d+[Ee])[!-~]+")
 
 
 def _number_as_text(given: Any) -> Any:
@@ -21,11 +18,9 @@ def _number_as_text(given: Any) -> Any:
 
 def _tidy(text: str) -> str:
     """As in a log, so that one person is one user in the model, in the split and in the events."""
-    if _PLAIN.fullmatch(text):
-        return text
-    if not (tidied := as_text(pl.Series([text, "text"]), "the request")[0]):
+    if not (settled := tidied(text, "the request")):
         raise ValueError("an id can't be empty")
-    return str(tidied)
+    return settled
 
 
 def _own_event(name: str) -> str:
