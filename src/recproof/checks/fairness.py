@@ -64,7 +64,8 @@ class Amplification(Comparison):
         value, limit, against = gini(label) - in_log, self.limit, ""
         if limit is None:
             baseline = self.rival(label, evidence)
-            limit = gini(baseline) + self.margin * (1 - gini(baseline)) - in_log
-            against = f", and {baseline} by {number(gini(baseline) - in_log)}"
+            usual = gini(baseline)
+            limit = usual + self.margin * (1 - usual) - in_log
+            against = f", and {baseline} by {number(usual - in_log)}"
         message = f"it raises the log's Gini by {number(value)}{against} (limit {number(limit)})."
         return self.at_most(value, limit, message)

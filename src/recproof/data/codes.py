@@ -9,7 +9,8 @@ import polars as pl
 from recproof.arrays import Array, Codes, Ints
 from recproof.threads import kernel
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+# Multiplying by it spreads neighbouring keys over a hash table.
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _PIECE = 1 << 17
 
 
@@ -81,7 +82,7 @@ def _number_pieces(parts: Iterable[Array], rows: int) -> tuple[Codes, Ints]:
 @kernel
 def _reinsert(distinct: Array, slots: Array, shift: int) -> None:
     for code in range(len(distinct)):
-        slot = (distinct[code] * _GOLDEN) >> np.uint64(shift)
+        slot = (distinct[code] * GOLDEN) >> np.uint64(shift)
         while slots[slot]:
             slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
         slots[slot] = code + 1
@@ -105,7 +106,7 @@ def _number(
         key = keys[np.uint64(row - start)]
         if key != previous or code < 0:
             previous = key
-            slot = (key * _GOLDEN) >> down
+            slot = (key * GOLDEN) >> down
             while slots[slot] and distinct[slots[slot] - one] != key:
                 slot = (slot + one) & mask
             if not slots[slot]:

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from recproof.arrays import Array
+from recproof.data.codes import GOLDEN
 from recproof.threads import in_blocks, kernel
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK = 1 << 17
 _PART = 1 << 13
 
@@ -24,7 +24,7 @@ def all_distinct(keys: pl.Series) -> bool:
 
     def group(start: int, stop: int) -> Array:
         hashes, bounds = (
-            keys[start:stop].to_numpy().view(np.uint64) * _GOLDEN,
+            keys[start:stop].to_numpy().view(np.uint64) * GOLDEN,
             np.zeros(2**depth + 1, np.int64),
         )
         _group(hashes, depth, grouped[start:stop], bounds)
@@ -56,7 +56,7 @@ def _repeats(grouped: Array, bounds: Array, bits: int, first: int, last: int) ->
     for part in range(first, last):
         for ends in bounds:
             for key in grouped[ends[part] : ends[part + 1]]:
-                slot = ((key ^ (key >> np.uint64(32))) * _GOLDEN) >> shift
+                slot = ((key ^ (key >> np.uint64(32))) * GOLDEN) >> shift
                 while owners[slot] == part:
                     if slots[slot] == key:
                         return True

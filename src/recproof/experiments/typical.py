@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from recproof.arrays import Array, Floats
+from recproof.data.codes import GOLDEN
 from recproof.threads import kernel
 
 Typical = tuple[float, float | None]
@@ -13,7 +14,6 @@ _BITS = 17
 MOST_DISTINCT = 1 << (_BITS - 1)
 _LEAST_SHARE = 0.01
 _GLANCE = 4096
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Tally:
@@ -58,7 +58,7 @@ def _count(new: Array, bits: Array, values: Array, counts: Array, distinct: int)
     """Open addressing. Returns how many values are held now, and stops if they are too many."""
     one, shift, mask = np.uint64(1), np.uint64(64 - _BITS), np.uint64(len(values) - 1)
     for row in range(len(new)):
-        slot = ((bits[row] << one) * _GOLDEN) >> shift  # without the sign, so that -0.0 meets 0.0
+        slot = ((bits[row] << one) * GOLDEN) >> shift  # without the sign, so that -0.0 meets 0.0
         while values[slot] != new[row]:
             if not counts[slot]:
                 values[slot], distinct = new[row], distinct + 1

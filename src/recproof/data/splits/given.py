@@ -40,7 +40,8 @@ class Given(Split):
         rows = log.coded.select(roles).hash_rows()
         found = super().findings(log, folds)
         test, train = rows[folds[0].test], rows[folds[0].train]
-        if copies := int(test.is_in(train.filter(train.is_in(test.implode())).implode()).sum()):
+        shared = train.filter(train.is_in(test.implode()))  # so that the long side is never hashed
+        if copies := int(test.is_in(shared.implode()).sum()):
             message = f"{copies:,} of the test rows are also in the training table."
             remedy = "Unless they are true repeats, take them out of it."
             found.append(Finding("shared-rows", "warn", message, observed=copies, remedy=remedy))
