@@ -7,7 +7,6 @@ import recproof as rp
 from benchmarks.harness import real_data, show
 from benchmarks.planted import FAULTS, World
 from benchmarks.planted.world import with_item_table
-from recproof.checks.outputs import blocks
 
 SEEDS, HEALTHY_SEEDS = 20, 40
 ENOUGH = 0.95
@@ -28,9 +27,9 @@ def plant(title: str, make: Callable[[int], World]) -> None:
         for fault in FAULTS:
             finding = fault.plant(world, fault.sizes[0])
             checks[fault.words] = finding.check
-            blocked[fault.words] += flagged(finding) and blocks(finding)
+            blocked[fault.words] += flagged(finding) and finding.blocks
             caught[fault.words][fault.sizes[0]] += flagged(finding)
-            caught[fault.words][0] += blocks(fault.plant(world, 0))
+            caught[fault.words][0] += fault.plant(world, 0).blocks
             for size in fault.sizes[1:]:
                 if (
                     world.seed - caught[fault.words][size] <= SEEDS - ENOUGH * SEEDS
@@ -62,9 +61,7 @@ def healthy(title: str, make: Callable[[int], World]) -> None:
         models = {"current": "popular", "candidate": HEALTHY[seed % len(HEALTHY)]}
         gate = rp.check(make(seed).log, models, folds=4, every="7d", seed=seed)
         blocked += not gate.passed
-        causes.update(
-            f"{one.check} ({models['candidate']})" for one in gate.findings if blocks(one)
-        )
+        causes.update(f"{one.check} ({models['candidate']})" for one in gate.findings if one.blocks)
     row = [str(HEALTHY_SEEDS), str(blocked), ", ".join(f"{n} {why}" for why, n in causes.items())]
     show(f"{title}: the default suite on a healthy system", ["runs", "blocked", "by"], [row])
 

@@ -5,8 +5,10 @@ from datetime import datetime, timedelta
 import polars as pl
 
 import recproof as rp
-from recproof.api.evaluate import make_plan, run_plan
+from recproof.engine.backtests import run_plan
+from recproof.engine.planning import make_plan
 from recproof.metrics import choose
+from recproof.models.specs import labelled_models
 
 START = datetime(2024, 1, 1)
 
@@ -38,7 +40,9 @@ def lists_of(log, model, split, k=10, **settings):
         for user, row in zip(request.users, attempt.lists.items, strict=True):
             lists[attempt.exam.fold.name, user] = [ids[item] for item in row if item >= 0]
 
-    plan = make_plan(log, {"model": model}, split, {"baseline": "model", **settings})
+    plan = make_plan(
+        log, labelled_models({"model": model}), split, {"baseline": "model", **settings}
+    )
     run_plan(plan, choose(f"ndcg@{k}"), (), progress=False, watchers=[keep])
     return lists
 

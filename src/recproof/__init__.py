@@ -24,7 +24,7 @@ _HOMES = {
     "evaluate": "api.evaluate",
     "fit": "api.fit",
     "inspect": "api.inspect",
-    "load": "api.runs",
+    "load": "api.load",
     "loop": "api.loop",
     "metric": "metrics",
     "off_policy": "api.off_policy",
@@ -44,12 +44,12 @@ if TYPE_CHECKING:
     from recproof.api.evaluate import evaluate as evaluate
     from recproof.api.fit import fit as fit
     from recproof.api.inspect import inspect as inspect
+    from recproof.api.load import load as load
     from recproof.api.loop import loop as loop
     from recproof.api.off_policy import off_policy as off_policy
     from recproof.api.plan import plan as plan
     from recproof.api.read import read as read
     from recproof.api.release import release as release
-    from recproof.api.runs import load as load
     from recproof.api.score import score as score
     from recproof.api.simulate import simulate as simulate
     from recproof.api.tune import tune as tune

@@ -1,7 +1,6 @@
 """`recproof.toml`: the arguments of `evaluate`, and sections that other commands read."""
 
 import re
-import sys
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -9,13 +8,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from recproof.api.evaluate import make_plan
+from recproof.data.reading.loading import SUFFIXES
 from recproof.data.reading.options import Reading
-from recproof.data.reading.sources import SUFFIXES
 from recproof.data.splits import SPLITS
 from recproof.errors import InputError, unknown
-from recproof.evaluation.plan import Plan
 from recproof.evaluation.rules import Rules
+from recproof.importing import search_in
 
 FILE = "recproof.toml"
 _SECTIONS = ("log", "split", "models", "evaluate", "check", "release", "serve", "tune")
@@ -38,8 +36,7 @@ class Config:
                 section[key] = config.path(str(section[key]))
         models = config.section("models")
         models.update({label: config._model(what) for label, what in models.items()})
-        if (folder := str(config.file.parent.resolve())) not in sys.path:
-            sys.path.append(folder)
+        search_in(config.file.parent.resolve())
         return config
 
     def section(self, name: str) -> dict[str, Any]:
@@ -51,14 +48,6 @@ class Config:
     def checks(self) -> list[dict[str, Any]]:
         """The `[[check]]` tables as they were written."""
         return list(self.sections.get("check", ()))
-
-    @property
-    def metrics(self) -> Any:
-        return self.section("evaluate").get("metrics")
-
-    @property
-    def by(self) -> Any:
-        return self.section("evaluate").get("by", ())
 
     def path(self, text: str) -> str:
         """A path from the file, as seen from the working folder. URLs stand as they are."""
@@ -77,13 +66,6 @@ class Config:
         if given["log"] is None:
             raise InputError(f'{self.file} names no log. Add path = "orders.csv" under [log].')
         return given
-
-    def plan(self, **overrides: Any) -> Plan:
-        """Read the log, and settle the folds and the models."""
-        given = self.arguments(**overrides)
-        log, models, split = given.pop("log"), given.pop("models"), given.pop("split")
-        settings = {name: given[name] for name in given if name not in ("metrics", "by")}
-        return make_plan(log, models, split, settings)
 
     def _model(self, what: Any, is_model: bool = True) -> Any:
         if isinstance(what, Mapping):

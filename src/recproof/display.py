@@ -4,6 +4,7 @@ import html
 import math
 import re
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -54,6 +55,17 @@ def tally(title: str, counts: Mapping[str, int]) -> str:
     """A sentence to append that lists the counts above 0, or nothing if there are none."""
     parts = [f"{reason} {count:,}" for reason, count in counts.items() if count]
     return f" {title}: {'; '.join(parts)}." if parts else ""
+
+
+def rows_used(source: Mapping[str, Any], detail: str = "") -> str:
+    """What became of a source's rows."""
+    used = f"{source['used']:,} of {counted(source['rows'], 'row')} used from {source['source']}"
+    return f"{used}{detail}.{tally('Set aside', source['set_aside'])}"
+
+
+def summary_of(documented: object) -> str:
+    """A docstring's first paragraph, on one line."""
+    return " ".join(re.split(r"\n\s*\n", documented.__doc__ or "")[0].split())
 
 
 def labelled(label: str, text: str) -> str:
@@ -126,3 +138,17 @@ class Summary:
 
         body = "".join(f"<h4>{html.escape(title)}</h4>{one.html()}" for title, one in self.tables)
         return paragraphs(self.preamble) + body + paragraphs(self.conclusions)
+
+
+class Summarised(ABC):
+    """Prints as its `summary`, in a terminal and in a notebook."""
+
+    @abstractmethod
+    def summary(self) -> Summary:
+        """It in words and tables."""
+
+    def __repr__(self) -> str:
+        return self.summary().text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().html()

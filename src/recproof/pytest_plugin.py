@@ -14,7 +14,7 @@ from recproof.errors import InputError
 
 if TYPE_CHECKING:
     from recproof.checks.evidence import Evidence
-    from recproof.checks.gate import Case
+    from recproof.checks.suites import Case
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "GateFile | None":
@@ -31,7 +31,7 @@ class GateFile(pytest.File):
     _evidence: "Evidence | None" = None
 
     def collect(self) -> Iterator["CheckItem"]:
-        from recproof.checks.gate import suite
+        from recproof.checks.suites import suite
         from recproof.config import Config
 
         try:
@@ -45,7 +45,7 @@ class GateFile(pytest.File):
             yield CheckItem.from_parent(self, name=name + number, case=case)
 
     def evidence(self) -> "Evidence":
-        from recproof.api.check import gather
+        from recproof.engine.evidence import gather
 
         if self._evidence is None:
             self._evidence = gather(self.cases, **self.gate.arguments())
@@ -63,7 +63,7 @@ class CheckItem(pytest.Item):
         self.case = case
 
     def runtest(self) -> None:
-        from recproof.checks.outputs import blocks, details
+        from recproof.checks.outputs import details
 
         assert isinstance(self.parent, GateFile)
         try:
@@ -71,7 +71,7 @@ class CheckItem(pytest.Item):
         except InputError as error:
             raise pytest.fail.Exception(f"Could not run: {error}", pytrace=False) from None
         texts = [(one, "\n".join(details(one))) for one in findings]
-        if problems := [f"{one.status}: {text}" for one, text in texts if blocks(one)]:
+        if problems := [f"{one.status}: {text}" for one, text in texts if one.blocks]:
             pytest.fail("\n".join(problems), pytrace=False)
         for text in (text for one, text in texts if one.status == "warn"):
             warnings.warn_explicit(text, UserWarning, str(self.path), 1)

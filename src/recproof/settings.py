@@ -1,9 +1,9 @@
 """Validated settings, declared once for keyword arguments, flags and TOML keys."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from recproof.errors import InputError, unknown
 
@@ -13,6 +13,7 @@ def _split_commas(value: Any) -> Any:
 
 
 CommaSeparated = BeforeValidator(_split_commas)
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 class Settings(BaseModel):
@@ -65,3 +66,8 @@ def route(values: Mapping[str, Any], *kinds: type[Settings]) -> list[dict[str, A
         if name not in known:
             raise unknown("setting", name, known)
     return [{name: values[name] for name in values if name in kind.model_fields} for kind in kinds]
+
+
+def one_or_many(given: str | Iterable[str] | None) -> list[str]:
+    """A list, from an argument that takes one text or several."""
+    return [given] if isinstance(given, str) else list(given or ())

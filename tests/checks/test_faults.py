@@ -6,7 +6,6 @@ import recproof as rp
 from benchmarks.faults import flagged
 from benchmarks.planted import FAULTS, World
 from recproof.checks import CHECKS
-from recproof.checks.outputs import blocks
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +17,7 @@ def world():
 def test_a_fault_is_caught_and_its_absence_passes(fault, world):
     finding = fault.plant(world, fault.sizes[0])
     assert flagged(finding)
-    assert blocks(finding)
+    assert finding.blocks
     assert finding.remedy == CHECKS[finding.check].remedy
     assert fault.plant(world, 0).status == "pass"
 

@@ -160,7 +160,7 @@ def test_given_tables_that_share_rows_or_no_items_are_caught():
     assert (
         observed(rp.evaluate(train, "popular", test=events(u="B@1", v="B@2")))["shared-rows"] == 1
     )
-    with pytest.raises(rp.InputError, match="Export the same item ids"):
+    with pytest.raises(rp.InputError, match="No items in common"):
         rp.evaluate(train, "popular", test=events(u="SKU-A@2"))
     with pytest.raises(rp.InputError, match="column for the time"):
         rp.evaluate(train, "popular", test=train.drop("time"))

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import recproof as rp
-from recproof.data.reading.sources import batches, load
+from recproof.data.reading.loading import batches, load
 from tests.helpers import day
 
 HEADER = "user,item,time,price\n"

@@ -84,7 +84,7 @@ def test_attributes_line_up_with_ids():
     log = rp.read(events(u="A@0 B@1"), items=items)
     colours = dict(zip(log.item_ids, log.items["colour"], strict=True))
     assert colours == {"A": None, "B": "blue", "Z": "zinc"}
-    with pytest.raises(rp.InputError, match="None of the 1 ids"):
+    with pytest.raises(rp.InputError, match="No items in common"):
         rp.read(events(u="A@0"), items={"item": [1], "colour": ["red"]})
 
 

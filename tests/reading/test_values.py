@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 import recproof as rp
 from recproof.data.reading.attributes import read_attributes
 from recproof.data.reading.options import Format, Reading
-from recproof.data.reading.sources import Source
-from recproof.data.reading.values import as_numbers, as_times
+from recproof.data.reading.source import Source
+from recproof.data.reading.times import as_times
+from recproof.data.reading.values import as_numbers
 
 MOMENTS = [datetime(2024, 1, 2, 15, 4), datetime(2024, 3, 25, 0, 30), None]
 

@@ -11,7 +11,10 @@ import pytest
 
 import recproof as rp
 
-_NO_REPORT = "recproof.api.release.save", lambda gate, to: gate.save(to, {"report.html": "A page"})
+_NO_REPORT = (
+    "recproof.releasing.pipeline.saved",
+    lambda gate, to: gate.save(to, {"report.html": "A page"}),
+)
 
 
 @dataclass

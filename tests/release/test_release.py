@@ -193,7 +193,7 @@ def test_feedback_joins_as_if_it_had_been_exported():
     joined = with_feedback(rp.read(exported, users=users, timezone="Etc/GMT-2"), sent, None)
     late = small_log(ann="A@3", cat="A@2").with_columns(pl.col("time") + timedelta(hours=2))
     expected = rp.read(pl.concat([exported, late]), users=users)
-    assert recipe.fingerprint(joined) == recipe.fingerprint(expected)
+    assert joined.fingerprint() == expected.fingerprint()
 
 
 def test_steps_one_by_one_publish_the_data_that_was_validated(released):

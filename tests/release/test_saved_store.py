@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 import recproof as rp
-from recproof.serving.desk import Desk
+from recproof.serving.answering import Answerer
+from recproof.serving.following import Follower
 from recproof.serving.messages import Page
 from recproof.serving.options import Serving
-from recproof.serving.shelf import Shelf
 from recproof.store.events import read_feedback
 from recproof.store.versions import FORMAT_VERSION
 
@@ -30,15 +30,15 @@ def test_a_saved_store_opens_serves_and_takes_a_release(version, tmp_path):
     assert [rp.load(store.folder(name)).passed for name in ("v2", "v3")] == [True, False]
     assert read_feedback(store.events).select("user", "item").rows() == [("u1", "i1")]
 
-    desk = Desk(Shelf(store, Serving()))
+    answerer = Answerer(Follower(store, Serving()))
     for name in ("v2", "v1"):
         store.rollback(to=name)
-        desk.shelf.refresh()
-        replies = desk.answer(list(lists[name]), Page(k=5))
+        answerer.follower.refresh()
+        replies = answerer.answer(list(lists[name]), Page(k=5))
         assert [[one["item"] for one in reply["items"]] for reply in replies] == [
             *lists[name].values()
         ]
-    desk.shelf.close()
+    answerer.follower.close()
 
     assert rp.release(tmp_path / "recproof.toml", force=True).status == "published"
     assert store.record("v4")["faced"] == "v1"

@@ -190,11 +190,11 @@ def test_a_split_runs_while_there_is_a_challenger(released, serve):
 
 
 def test_one_users_failure_spares_those_who_asked_with_them(released, monkeypatch):
-    from recproof.serving.desk import Desk
+    from recproof.serving.answering import Answerer
+    from recproof.serving.following import Follower
     from recproof.serving.messages import ForUser
-    from recproof.serving.shelf import Shelf
 
-    desk, calls, lists = Desk(Shelf(released.store, Serving())), [], Served.lists
+    answerer, calls, lists = Answerer(Follower(released.store, Serving())), [], Served.lists
 
     def picky(self, users, *rest):
         calls.append(users)
@@ -204,7 +204,7 @@ def test_one_users_failure_spares_those_who_asked_with_them(released, monkeypatc
 
     async def together():
         asked = [ForUser(user="u1"), ForUser(user="u2"), ForUser(user="u3", k=1)]
-        return await asyncio.gather(*map(desk.answer_soon, asked), return_exceptions=True)
+        return await asyncio.gather(*map(answerer.answer_soon, asked), return_exceptions=True)
 
     monkeypatch.setattr(Served, "lists", picky)
     one, two, three = asyncio.run(together())

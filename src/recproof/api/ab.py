@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from recproof.api.engine import bucketed, is_spark, on_driver
-from recproof.api.runs import Folder, save
 from recproof.data.buckets import Bucket, Input
-from recproof.data.reading.sources import Source, batches, load
+from recproof.data.reading.loading import batches, load
+from recproof.data.reading.source import Source
+from recproof.engine.choosing import bucketed, is_spark, on_driver
+from recproof.engine.saving import destination, saved
 from recproof.errors import InputError
 from recproof.experiments.analysis import analyse
 from recproof.experiments.design import Columns, Design
@@ -24,8 +24,8 @@ from recproof.experiments.result import Experiment
 from recproof.experiments.rows import Reader, Typed
 from recproof.experiments.survey import Survey
 from recproof.experiments.units import Units, roll_up
-from recproof.settings import route
-from recproof.store.runs import check_writable
+from recproof.settings import one_or_many, route
+from recproof.store.saved import Folder
 
 Work = Callable[[Typed], Any]
 # Does some work on each bucket of units. The flag says whether another pass will follow.
@@ -54,10 +54,8 @@ def ab(
     """
     for_columns, for_design = route(settings, Columns, Design)
     columns, design = Columns(**for_columns), Design(**for_design)
-    if out is not None:
-        check_writable(Path(out))
-    specs = [metrics] if isinstance(metrics, str) else list(metrics or ())
-    by = [by] if isinstance(by, str) else list(by)
+    folder = destination(out)
+    specs, by = one_or_many(metrics), one_or_many(by)
     engine = _on_spark if is_spark(data) else _here
     with engine(data, Reader(columns, specs, by, design.cuped)) as each:
         has = Survey.joined(each(Survey.of, True))
@@ -66,9 +64,7 @@ def ab(
     record = analyse(Units.joined(parts), measures, period, design, has)
     record["protocol"]["settings"] = as_flags(columns, design) | {"metric": specs, "by": by}
     result = Experiment(record)
-    if out is not None:
-        save(result, out)
-    return result
+    return saved(result, folder)
 
 
 @contextmanager

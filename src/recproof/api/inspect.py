@@ -1,14 +1,13 @@
 """`recproof.inspect`."""
 
-from pathlib import Path
 from typing import Any
 
-from recproof.api.evaluate import settle
-from recproof.api.runs import Folder, save
 from recproof.data.reading.events import read_log
 from recproof.data.splits import Split
+from recproof.engine.planning import settle
+from recproof.engine.saving import destination, saved
 from recproof.inspection.inspection import Inspection
-from recproof.store.runs import check_writable
+from recproof.store.saved import Folder
 
 
 def inspect(
@@ -23,9 +22,7 @@ def inspect(
         **settings: Those of `read`, and those of `evaluate` that decide who is scored.
     """
     reading, split, rules = settle(split, settings)
-    if out is not None:
-        check_writable(Path(out))
+    folder = destination(out)
     inspection = Inspection.of(log, read_log(log, reading), split, rules)
-    if out is not None:
-        save(inspection if rules.user_data else inspection.without_user_data(), out)
+    saved(inspection if rules.user_data else inspection.without_user_data(), folder)
     return inspection

@@ -1,17 +1,15 @@
 """`recproof.loop`."""
 
-from pathlib import Path
 from typing import Any
 
-from recproof.api.progress import progress_bar
-from recproof.api.runs import Folder, save
 from recproof.api.simulate import simulate
 from recproof.closed_loop.loop import Loop, run
 from recproof.closed_loop.world import Looping
 from recproof.data.shop import Shop
-from recproof.display import printable
+from recproof.engine.progress import progress_bar
+from recproof.engine.saving import destination, saved
 from recproof.models.specs import labelled_models
-from recproof.store.runs import check_writable
+from recproof.store.saved import Folder
 
 _MODELS = ("popular", "item-knn", "re-ranked=popularity-penalty:base=item-knn")
 
@@ -35,11 +33,8 @@ def loop(
         **settings: `rounds`, `k`, `repeats` and `seed`.
     """
     looping, labelled = Looping(**settings), labelled_models(models or _MODELS)
-    if out is not None:
-        check_writable(Path(out))
+    folder = destination(out)
     shop = shop or simulate(events=10_000, days=30, seed=looping.seed)
     with progress_bar(looping.rounds * len(labelled), progress) as advance:
-        result = run(shop, labelled, looping, lambda label: advance(printable(label)))
-    if out is not None:
-        save(result, out)
-    return result
+        result = run(shop, labelled, looping, advance)
+    return saved(result, folder)

@@ -1,14 +1,13 @@
 """`recproof.off_policy`."""
 
-from pathlib import Path
 from typing import Any
 
-from recproof.api.runs import Folder, save
 from recproof.data.reading.urls import shown_path
+from recproof.engine.saving import destination, saved
 from recproof.experiments.logged import Logging, read_logged
 from recproof.experiments.off_policy import OffPolicy, estimate
 from recproof.experiments.record import as_flags
-from recproof.store.runs import check_writable
+from recproof.store.saved import Folder
 
 
 def off_policy(log: Any, policy: Any, *, out: Folder | None = None, **settings: Any) -> OffPolicy:
@@ -24,10 +23,7 @@ def off_policy(log: Any, policy: Any, *, out: Folder | None = None, **settings: 
             `reward` and `propensity`.
     """
     logging = Logging(**settings)
-    if out is not None:
-        check_writable(Path(out))
+    folder = destination(out)
     flags = {"policy": shown_path(policy), **as_flags(logging)}
     result = estimate(read_logged(log, policy, logging), flags)
-    if out is not None:
-        save(result, out)
-    return result
+    return saved(result, folder)

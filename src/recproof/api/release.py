@@ -5,15 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from recproof.api.check import gather
-from recproof.api.evaluate import settle
-from recproof.api.fit import fit
-from recproof.api.runs import save
 from recproof.checks.evidence import CANDIDATE
-from recproof.checks.gate import suite
+from recproof.checks.suites import suite
 from recproof.config import FILE, Config
 from recproof.data.reading.events import read_log
 from recproof.data.splits import Rolling
+from recproof.engine.planning import settle
 from recproof.errors import InputError
 from recproof.metrics import choose
 from recproof.models.outside.frozen import Frozen
@@ -77,7 +74,7 @@ def make_job(config: Config, options: Releasing) -> Job:
     """Check every name and setting, before any data is read."""
     given = config.arguments()
     source, metrics, by = given.pop("log"), given.pop("metrics", None), given.pop("by", ())
-    models = labelled_models(given.pop("models") or {})
+    models = labelled_models(given.pop("models"))
     reading, split, rules = settle(given.pop("split"), given)
     if CANDIDATE not in models:
         raise InputError(
@@ -96,7 +93,6 @@ def make_job(config: Config, options: Releasing) -> Job:
         tracking.imported()
     search = dict(config.section("tune"))
     tuned_for = choose(search.pop("metric", metrics))[0]
-    judging = {name: getattr(rules, name) for name in rules.model_fields_set - {"baseline"}}
     return Job(
         options,
         models,
@@ -108,9 +104,7 @@ def make_job(config: Config, options: Releasing) -> Job:
         [config.checks, config.section("split"), config.section("evaluate"), _specs(models)],
         ["recproof", "release", str(config.file), "--store", str(options.store)],
         partial(read_log, source, reading),
-        partial(gather, metrics=metrics, by=by, **judging),
-        fit,
-        save,
+        {"metrics": metrics, "by": by},
     )
 
 

@@ -9,26 +9,27 @@ from typing import Any
 
 import polars as pl
 
-from recproof.api.engine import bucketed, check_buckets, on_driver, spark_for, streamed_rows
-from recproof.api.runs import Folder, save
-from recproof.api.score_job import TRUTH, ScoreJob, lists_input
 from recproof.data.buckets import Input
 from recproof.data.log import Log
 from recproof.data.outline import LOG, Outline, log_input, users_input
 from recproof.data.reading.attributes import Attributes, read_attributes
 from recproof.data.reading.events import read_log
 from recproof.data.reading.lists import read_lists, read_truth
+from recproof.data.reading.loading import load
 from recproof.data.reading.options import Reading
 from recproof.data.reading.roles import find_roles
-from recproof.data.reading.sources import Source, load
+from recproof.data.reading.source import Source
 from recproof.data.reading.urls import redacted, shown_path
 from recproof.data.reading.values import as_numbers
+from recproof.engine.choosing import bucketed, check_buckets, on_driver, spark_for, streamed_rows
+from recproof.engine.saving import destination, saved
+from recproof.engine.scoring import TRUTH, ScoreJob, lists_input
 from recproof.errors import InputError
 from recproof.evaluation.rules import Judging
 from recproof.metrics import Asked, Metric, choose
 from recproof.result.result import Result
-from recproof.settings import route
-from recproof.store.runs import check_writable
+from recproof.settings import one_or_many, route
+from recproof.store.saved import Folder
 
 _FIGURES = ("rating", "score", "label", "relevance")
 _NO_TRUTH = (
@@ -74,12 +75,10 @@ def score(
     for_reading = {name: on_driver(value) for name, value in for_reading.items()}
     asked, reading, rules = choose(metrics), Reading(**for_reading), Judging(**for_rules)
     check_buckets(buckets)
-    if out is not None:
-        check_writable(Path(out))
+    folder = destination(out)
     by_label = _by_label(recs)
     users, items = read_attributes("user", reading), read_attributes("item", reading)
-    by = [by] if isinstance(by, str) else by
-    job = ScoreJob(list(by_label), asked, by, rules, items, _new_folder(per_user))
+    job = ScoreJob(list(by_label), asked, one_or_many(by), rules, items, _new_folder(per_user))
     # Slices of a table are read on workers, which have no need of these tables.
     alone = reading.model_copy(update={"users": None, "items": None})
     inputs = _inputs(by_label, truth, alone)
@@ -100,9 +99,7 @@ def score(
     shown = {} if history is None else {"history": shown_path(history) or "the history"}
     missing = {"missing": ",".join(reading.missing)} if "missing" in settings else {}
     result.input["settings"] = reading.given() | missing | shown
-    if out is not None:
-        save(result, out)
-    return result
+    return saved(result, folder)
 
 
 def _inputs(by_label: Mapping[str, Any], truth: Any, reading: Reading) -> dict[str, Input]:

@@ -1,15 +1,14 @@
 """`recproof.tune`."""
 
-from pathlib import Path
 from typing import Any
 
-from recproof.api.evaluate import make_plan
-from recproof.api.progress import progress_bar
-from recproof.api.runs import Folder, save
 from recproof.data.splits import Split
+from recproof.engine.planning import make_plan
+from recproof.engine.progress import progress_bar
+from recproof.engine.saving import destination, saved
 from recproof.metrics import Metric, choose
 from recproof.models.specs import as_model
-from recproof.store.runs import check_writable
+from recproof.store.saved import Folder
 from recproof.tuning.options import Tuning
 from recproof.tuning.search import search
 from recproof.tuning.tuned import Tuned
@@ -39,12 +38,8 @@ def tune(
     options = Tuning(
         **{name: settings.pop(name) for name in Tuning.model_fields if name in settings}
     )
-    asked, folder = choose(metric)[0], None if out is None else Path(out)
-    if folder:
-        check_writable(folder)
+    asked, folder = choose(metric)[0], destination(out)
     plan = make_plan(log, {"tuned": as_model(model)}, split, settings | {"baseline": "tuned"})
     with progress_bar(options.trials, progress) as advance:
         tuned = search(plan, "tuned", asked, options, folder, advance)
-    if folder:
-        save(tuned, folder)
-    return tuned
+    return saved(tuned, folder)

@@ -20,7 +20,8 @@ from recproof.checks import (  # noqa: F401
 )
 from recproof.checks.base import CHECKS, Check, ModelCheck
 from recproof.checks.evidence import Evidence, Fit
-from recproof.checks.gate import GROUPS, HEALTH, Gate, default_suite, run_gate, suite
+from recproof.checks.gate import Gate, run_gate
+from recproof.checks.suites import GROUPS, HEALTH, default_suite, suite
 
 __all__ = [
     "CHECKS",

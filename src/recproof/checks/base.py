@@ -1,7 +1,5 @@
 """What a check is, and asking for one by name."""
 
-import importlib
-import inspect
 import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -12,9 +10,11 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, Field
 
 from recproof.checks.evidence import Evidence, Fit
-from recproof.errors import InputError, Undefined, blamed_on, unknown
+from recproof.display import summary_of
+from recproof.errors import InputError, Undefined, unknown
 from recproof.evaluation.rules import Rules
 from recproof.finding import Finding, Status
+from recproof.importing import imported
 from recproof.metrics import choose
 from recproof.settings import Settings
 
@@ -55,7 +55,7 @@ class Check(Settings):
     @classmethod
     def summary(cls) -> str:
         """The docstring's first paragraph."""
-        return " ".join(inspect.cleandoc(cls.__doc__ or "").split("\n\n")[0].split())
+        return summary_of(cls)
 
     @abstractmethod
     def run(self, evidence: Evidence) -> Finding | list[Finding]:
@@ -142,16 +142,6 @@ def as_check(given: Any, locate: Callable[[str], str] = str) -> Check:
         return kind(**settings)
     except InputError as error:
         raise InputError(f"In the check '{kind.name}': {error}") from None
-
-
-def imported(text: str) -> Any:
-    """What `package.module:name` stands for."""
-    module_name, _, name = text.partition(":")
-    with blamed_on(f"Importing {module_name}"):
-        module = importlib.import_module(module_name.removesuffix(".py"))
-    if not hasattr(module, name):
-        raise unknown(f"name in {module_name}:", name, [n for n in vars(module) if n[0] != "_"])
-    return getattr(module, name)
 
 
 def _kind(name: str) -> type[Check]:

@@ -10,10 +10,10 @@ from recproof.data.ids import as_text
 from recproof.data.log import Log
 from recproof.data.reading.attributes import as_attribute
 from recproof.data.reading.events import read_log
+from recproof.data.reading.loading import load
 from recproof.data.reading.options import Reading
 from recproof.data.reading.roles import find_roles
-from recproof.data.reading.sources import load
-from recproof.data.reading.values import as_times
+from recproof.data.reading.times import as_times
 from recproof.errors import InputError, unknown
 
 Kind = Literal["integer", "number", "time", "text"]

@@ -28,7 +28,7 @@ _UNLIKE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class Vectors:
     """A vector for each of some ids."""
 
     ids: pl.Series
@@ -60,14 +60,14 @@ class EmbeddingDrift(ModelCheck):
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
         *before, fit = evidence.recent(label)
-        now = spaces(fit)
+        now = vectors_of(fit)
         if self.earlier is not None:
             before = [Fit.of(_saved(self.earlier))]
         if not before:
             raise Undefined("it needs two folds, or an `earlier` model")
         if before[0].fitted is fit.fitted:
             raise Undefined("its last two folds share one fit")
-        then, kept = spaces(before[0]), _kept_share(fit.train, before[0].train)
+        then, kept = vectors_of(before[0]), _kept_share(fit.train, before[0].train)
         if not (cosines := _aligned(now, then)):
             raise Undefined("the two retrains share too few vectors of one length to align them")
         means = {side: float(values.mean()) for side, values in cosines.items()}
@@ -75,7 +75,7 @@ class EmbeddingDrift(ModelCheck):
         scattered = []
         if not self.band and any(means[side] < floors[side] for side in means):
             # Damaged data leaves a refit near this retrain; a damaged run, near the one before.
-            again = spaces(_refit(fit))
+            again = vectors_of(_refit(fit))
             with_now, with_then = _aligned(again, now), _aligned(again, then)
             for side in means.keys() & with_now.keys() & with_then.keys():
                 healthy = max(kept * with_now[side].mean() - _LEEWAY / 2, with_then[side].mean())
@@ -136,7 +136,7 @@ class FreshEmbeddings(Check):
         return self.at_most(share, self.limit, message, faults)
 
 
-def spaces(fit: Fit) -> dict[str, Space]:
+def vectors_of(fit: Fit) -> dict[str, Vectors]:
     """A fitted model's vectors, for `items` and perhaps `users`."""
     show, train = fit.offers("embeddings"), fit.inner[1]
     if not callable(show):
@@ -149,11 +149,11 @@ def spaces(fit: Fit) -> dict[str, Space]:
         if vectors is not None:
             if np.ndim(vectors) != 2 or len(vectors) != len(ids):
                 raise InputError(f"Embeddings need one row for each of the {len(ids):,} {side}.")
-            found[side] = Space(ids, np.asarray(vectors))
+            found[side] = Vectors(ids, np.asarray(vectors))
     return found
 
 
-def _aligned(now: dict[str, Space], before: dict[str, Space]) -> dict[str, Floats]:
+def _aligned(now: dict[str, Vectors], before: dict[str, Vectors]) -> dict[str, Floats]:
     """Each shared id's cosine after the best rotation (orthogonal Procrustes)."""
     cosines = {}
     for side in (side for side in now if side in before):
@@ -202,10 +202,10 @@ def _saved(given: Any) -> Fitted:
     return given if isinstance(given, Fitted) else Fitted.load(given)
 
 
-def _given(evidence: Evidence, given: Any) -> dict[str, Space]:
+def _given(evidence: Evidence, given: Any) -> dict[str, Vectors]:
     is_saved = isinstance(given, str | Path) and Path(given, saving.FILE).exists()
     if is_saved or isinstance(given, Fitted):
-        return spaces(Fit.of(_saved(given)))
+        return vectors_of(Fit.of(_saved(given)))
     table, keys = keyed(evidence.log, given, "the table of vectors")
     roles, cells = [key for key in keys if key != "time"], table.drop(keys)
     nested = [column for column in cells if column.dtype.is_nested()]
@@ -219,4 +219,4 @@ def _given(evidence: Evidence, given: Any) -> dict[str, Space]:
         vectors = (
             np.stack(list(nested[0].to_numpy())) if nested else pl.DataFrame(columns).to_numpy()
         )
-    return {f"{roles[0]}s": Space(table[roles[0]], vectors.astype(np.float64))}
+    return {f"{roles[0]}s": Vectors(table[roles[0]], vectors.astype(np.float64))}

@@ -22,14 +22,15 @@ from recproof.evaluation.plan import Plan
 from recproof.models.base import Model, Recommender
 from recproof.models.fitted import Fitted
 from recproof.models.outside.files import StoredLists
-from recproof.models.outside.python import FittedObject
-from recproof.models.wrappers import unwrapped
+from recproof.models.wrappers.base import innermost
 from recproof.result.result import Result
 
 if TYPE_CHECKING:
     from recproof.checks.base import ModelCheck
 
 CANDIDATE = "candidate"
+# The labels that make a model the baseline, if none is named.
+INCUMBENTS = ("current", "champion", "baseline")
 # Users stand in the order of their ids' hash, so the first ones are a fair sample.
 _SAMPLED_USERS = 20_000
 
@@ -66,8 +67,7 @@ class Fit:
     @property
     def inner(self) -> tuple[Any, Train]:
         """The model inside any wrappers, or the user's own object, and what it was fitted on."""
-        fitted, train = unwrapped(self.fitted, self.train)
-        return fitted.fitted if isinstance(fitted, FittedObject) else fitted, train
+        return innermost(self.fitted, self.train)
 
     @property
     def is_built_in(self) -> bool:

@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import Field
 
 from recproof.arrays import Bools, Floats
-from recproof.checks.base import Check, Data, Share, imported
+from recproof.checks.base import Check, Data, Share
 from recproof.checks.columns import agree, column_of, keyed, numbers
 from recproof.checks.evidence import Evidence
 from recproof.data.calendar import DAY
@@ -19,6 +19,7 @@ from recproof.data.log import Log
 from recproof.display import counted, percent
 from recproof.errors import InputError, Undefined, unknown
 from recproof.finding import Finding, Status
+from recproof.importing import imported
 
 _RECIPE = re.compile(r"(count|(?:sum|mean) .+?) by (user|item|user, ?item)(?: over (\d{1,5})d)?")
 _ROWS, _ROWS_FOR_FUNCTIONS = 2_000, 200
@@ -81,7 +82,7 @@ class LeakyFeatures(Check):
         worst = max(one.leaked for one in readings.values())
         return self.finding(status, message, worst, self.limit, examples)
 
-    def _stated(self, log: Log, rows: pl.DataFrame) -> Iterator[tuple[str, "Reading"]]:
+    def _stated(self, log: Log, rows: pl.DataFrame) -> Iterator[tuple[str, "Explanation"]]:
         for name, recipe in self.features.items():
             if name not in rows.columns:
                 raise unknown("feature", name, rows.columns)
@@ -90,11 +91,11 @@ class LeakyFeatures(Check):
                 some, recompute = rows[:_ROWS_FOR_FUNCTIONS], _by_function(log, function, name)
             else:
                 some, recompute = rows, _by_recipe(log, str(recipe), rows)
-            yield name, Reading.of(some[name], _views(some, recompute))
+            yield name, Explanation.of(some[name], _views(some, recompute))
 
 
 @dataclass(frozen=True)
-class Reading:
+class Explanation:
     """The shares of a feature's rows that only later events explain, and that anything does."""
 
     leaked: float
@@ -102,7 +103,7 @@ class Reading:
     source: str
 
     @classmethod
-    def of(cls, cells: pl.Series, views: list[Floats]) -> "Reading":
+    def of(cls, cells: pl.Series, views: list[Floats]) -> "Explanation":
         values = numbers(cells).to_numpy()
         # With nothing to go on, a pipeline may write 0, a default or nothing.
         matches: list[Bools] = [
@@ -122,7 +123,7 @@ def _views(rows: pl.DataFrame, recompute: Recompute) -> list[Floats]:
     return [recompute(rows.with_columns(until=until)) for until in (*_HONEST, *_LEAKY.values())]
 
 
-def _guessed(log: Log, rows: pl.DataFrame, keys: list[str]) -> Iterator[tuple[str, Reading]]:
+def _guessed(log: Log, rows: pl.DataFrame, keys: list[str]) -> Iterator[tuple[str, Explanation]]:
     ids = [role for role in ("user", "item") if role in keys]
     roles = [role for role in ("rating", "quantity", "price") if log.has(role)]
     sums = ["count", *(f"{how} {role}" for role in roles for how in ("sum", "mean"))]
@@ -135,7 +136,7 @@ def _guessed(log: Log, rows: pl.DataFrame, keys: list[str]) -> Iterator[tuple[st
             continue
         fits = [max(agree(values, view).mean() for view in recipe) for recipe in views]
         if max(fits) >= _EXPLAINED:
-            yield cells.name, Reading.of(cells, views[int(np.argmax(fits))])
+            yield cells.name, Explanation.of(cells, views[int(np.argmax(fits))])
 
 
 def _by_recipe(log: Log, recipe: str, rows: pl.DataFrame) -> Recompute:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,7 @@ from recproof.arrays import Bools, Ints
 from recproof.checks.base import Data, ModelCheck, Share
 from recproof.checks.evidence import Evidence, Fit
 from recproof.data.codes import positions
-from recproof.data.ids import as_text
-from recproof.data.reading.roles import find_roles
-from recproof.data.reading.sources import load
+from recproof.data.reading.lists import read_item_ids
 from recproof.data.rows import Rows
 from recproof.display import percent
 from recproof.errors import Undefined
@@ -28,7 +26,7 @@ _IMPERSONAL = ("popular", "recent-popular")
 
 
 @dataclass(frozen=True)
-class Tally:
+class Faults:
     """How many of some lists are at fault, with examples."""
 
     faulty: int
@@ -36,14 +34,14 @@ class Tally:
     examples: list[str]
 
     @classmethod
-    def of(cls, faulty: Bools, among: Bools, fit: Fit) -> "Tally":
+    def of(cls, faulty: Bools, among: Bools, fit: Fit) -> "Faults":
         rows = np.flatnonzero(faulty & among)
         when = f" on {fit.fold.name}" if fit.fold and fit.fold.cutoff else ""
         users = [f"user {user}{when}" for user in fit.request.users.gather(rows[:3])]
         return cls(len(rows), int(among.sum()), users)
 
     @classmethod
-    def of_items(cls, ids: pl.Series, fit: Fit) -> "Tally":
+    def of_items(cls, ids: pl.Series, fit: Fit) -> "Faults":
         """The lists that hold any of these items."""
         listed = int(np.count_nonzero(fit.lists.lengths))
         if ids.is_empty():
@@ -63,18 +61,18 @@ class ListCheck(ModelCheck):
     """The share of lists that may be at fault."""
 
     @abstractmethod
-    def observe(self, fit: Fit, evidence: Evidence) -> Tally: ...
+    def observe(self, fit: Fit, evidence: Evidence) -> Faults: ...
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
-        tallies: list[Tally] = evidence.observed(self, label)
-        faulty, total = sum(one.faulty for one in tallies), sum(one.total for one in tallies)
+        folds: list[Faults] = evidence.observed(self, label)
+        faulty, total = sum(one.faulty for one in folds), sum(one.total for one in folds)
         if not total:
             raise Undefined("it has no lists that this applies to")
         share = faulty / total
         message = (
             f"{faulty:,} of {total:,} {self.fault} ({percent(share)}; limit {percent(self.limit)})."
         )
-        worst_first = sorted(tallies, key=lambda one: -one.faulty)
+        worst_first = sorted(folds, key=lambda one: -one.faulty)
         examples = dict.fromkeys(example for one in worst_first for example in one.examples)
         return self.at_most(share, self.limit, message, examples)
 
@@ -104,8 +102,8 @@ class MissingLists(FullnessCheck):
     cold: bool = False
     """Count users with no history too."""
 
-    def observe(self, fit: Fit, evidence: Evidence) -> Tally:
-        return Tally.of(fit.lists.lengths == 0, _owed_a_list(fit) | self.cold, fit)
+    def observe(self, fit: Fit, evidence: Evidence) -> Faults:
+        return Faults.of(fit.lists.lengths == 0, _owed_a_list(fit) | self.cold, fit)
 
 
 class ShortLists(FullnessCheck):
@@ -121,7 +119,7 @@ class ShortLists(FullnessCheck):
     limit: Share = 0.05
     """The share of lists that may be at fault."""
 
-    def observe(self, fit: Fit, evidence: Evidence) -> Tally:
+    def observe(self, fit: Fit, evidence: Evidence) -> Faults:
         request, lengths = fit.request, fit.lists.lengths
         blocked = 0 if request.blocked is None else request.blocked.sum()
         available = len(fit.train.item_ids) - blocked - request.excluded.lengths
@@ -129,7 +127,7 @@ class ShortLists(FullnessCheck):
         if short.any():
             seen = request.history.seen
             short &= (lengths != seen.lengths) | (lengths != _held(fit, seen))
-        return Tally.of(short, _owed_a_list(fit) & (lengths > 0), fit)
+        return Faults.of(short, _owed_a_list(fit) & (lengths > 0), fit)
 
 
 class RepeatedItems(ListCheck):
@@ -139,10 +137,10 @@ class RepeatedItems(ListCheck):
     fault = "lists hold an item twice"
     remedy = "Remove duplicates after merging candidate sources, and before cutting to k."
 
-    def observe(self, fit: Fit, evidence: Evidence) -> Tally:
+    def observe(self, fit: Fit, evidence: Evidence) -> Faults:
         items = np.sort(fit.lists.items, axis=1)
         twice = ((items[:, 1:] == items[:, :-1]) & (items[:, 1:] >= 0)).any(axis=1)
-        return Tally.of(twice, fit.lists.lengths > 0, fit)
+        return Faults.of(twice, fit.lists.lengths > 0, fit)
 
 
 class UnknownItems(ListCheck):
@@ -155,9 +153,9 @@ class UnknownItems(ListCheck):
     limit: Share = 0.01
     """The share of lists that may be at fault."""
 
-    def observe(self, fit: Fit, evidence: Evidence) -> Tally:
+    def observe(self, fit: Fit, evidence: Evidence) -> Faults:
         ids = fit.lists.outside_ids if fit.lists.outside_ids is not None else pl.Series()
-        return Tally.of_items(ids.filter(positions(ids, evidence.log.item_ids) < 0), fit)
+        return Faults.of_items(ids.filter(positions(ids, evidence.log.item_ids) < 0), fit)
 
 
 class BlockedItems(ListCheck):
@@ -171,11 +169,11 @@ class BlockedItems(ListCheck):
     """Their ids, or a table with an item column. By default, those that the run ignores or that
     the item table says are unavailable."""
 
-    def observe(self, fit: Fit, evidence: Evidence) -> Tally:
+    def observe(self, fit: Fit, evidence: Evidence) -> Faults:
         if self.items is not None:
-            return Tally.of_items(self._ids, fit)
+            return Faults.of_items(self._ids, fit)
         blocked = False if fit.request.blocked is None else fit.request.blocked
-        return Tally.of_items(fit.train.item_ids.gather(np.flatnonzero(blocked)), fit)
+        return Faults.of_items(fit.train.item_ids.gather(np.flatnonzero(blocked)), fit)
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
         if self.items is None:
@@ -189,10 +187,7 @@ class BlockedItems(ListCheck):
 
     @cached_property
     def _ids(self) -> pl.Series:
-        given: Any = {"item": self.items} if isinstance(self.items, list | tuple) else self.items
-        source = load(given, "the blocked items")
-        column = source.table[find_roles(source, {"item": None}, ["item"])["item"]]
-        return as_text(column, source.name).drop_nulls().unique()
+        return read_item_ids(self.items, "the blocked items")
 
 
 class SameList(ListCheck):
@@ -205,19 +200,19 @@ class SameList(ListCheck):
     limit: Share = 0.25
     """The share of lists that may be at fault."""
 
-    def observe(self, fit: Fit, evidence: Evidence) -> Tally:
+    def observe(self, fit: Fit, evidence: Evidence) -> Faults:
         items, lengths, width = fit.lists.items, fit.lists.lengths, len(fit.train.item_ids)
         among, length = (fit.request.rows >= 0) & (lengths > 0), lengths.max()
         impersonal = fit.model is not None and fit.model.name in _IMPERSONAL
         if impersonal or width < 2 * length or among.sum() < _FEWEST_LISTS:
-            return Tally(0, 0, [])
+            return Faults(0, 0, [])
         # Ranks count, so that the top of a list outweighs what exclusions pull into its end.
         rows, slots = np.nonzero((items >= 0) & among[:, None])
         pull = np.bincount(items[rows, slots], length - slots, width)
         common, excluded = np.zeros(width + 2, np.bool_), fit.request.excluded
         common[np.argsort(-pull, kind="stable")[:length]] = True
         held = common[items].sum(axis=1) + excluded.totals(common[excluded.values])
-        return Tally.of(held >= length, among, fit)
+        return Faults.of(held >= length, among, fit)
 
 
 def _owed_a_list(fit: Fit) -> Bools:

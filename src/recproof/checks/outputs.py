@@ -8,30 +8,16 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from recproof.display import Table, labelled, markdown_text, printable
-from recproof.finding import Finding
+from recproof.finding import WORST_FIRST, Finding, counted_by_status
 from recproof.result import summary
 from recproof.result.result import Result
 
-_COUNTED = {
-    "fail": "failed",
-    "inconclusive": "inconclusive",
-    "warn": "warned",
-    "pass": "passed",
-    "skip": "skipped",
-}
-_ORDER = list(_COUNTED)
 _DECISIONS = {"pass": "Passed", "fail": "Failed", "inconclusive": "Inconclusive, so not passed"}
-
-
-def blocks(finding: Finding) -> bool:
-    """Whether a finding stops the gate."""
-    return finding.status in ("fail", "inconclusive")
 
 
 def headline(gate: Result) -> str:
     """The decision, with the count of each status."""
-    counts = Counter(str(finding.status) for finding in gate.findings)
-    parts = [f"{counts[status]} {word}" for status, word in _COUNTED.items() if counts[status]]
+    parts = counted_by_status(finding.status for finding in gate.findings)
     return f"{_DECISIONS[str(gate.decision)]}: {', '.join(parts)}."
 
 
@@ -44,11 +30,11 @@ def details(finding: Finding) -> list[str]:
 def as_text(gate: Result) -> str:
     """The backtest, then the findings with the worst last, next to the decision."""
     ran = [finding for finding in gate.findings if finding.status != "skip"]
-    ran.sort(key=lambda finding: -_ORDER.index(finding.status))
+    ran.sort(key=lambda finding: -WORST_FIRST.index(finding.status))
     width = max((len(finding.check) for finding in ran), default=0)
     lines = []
     for finding in ran:
-        status = finding.status.upper() if blocks(finding) else finding.status
+        status = finding.status.upper() if finding.blocks else finding.status
         margin = f"{status:<12} {printable(finding.check):<{width}}  "
         for line in details(finding):
             blank = " " * len(margin)
@@ -84,13 +70,13 @@ def as_markdown(gate: Result) -> str:
 def as_junit(gate: Result) -> str:
     """One test case for each finding. Whatever blocks the gate is a failure."""
     findings = list(gate.findings)
-    if gate.decision != "pass" and not any(map(blocks, findings)):
+    if gate.decision != "pass" and not any(one.blocks for one in findings):
         findings.append(Finding("gate", "inconclusive", "No check could run."))
     suite = ElementTree.Element(
         "testsuite",
         name="recproof",
         tests=str(len(findings)),
-        failures=str(sum(map(blocks, findings))),
+        failures=str(sum(finding.blocks for finding in findings)),
         errors="0",
         skipped=str(sum(finding.status == "skip" for finding in findings)),
     )
@@ -100,7 +86,7 @@ def as_junit(gate: Result) -> str:
         name = finding.check + (f"[{seen[finding.check]}]" if seen[finding.check] > 1 else "")
         case = ElementTree.SubElement(suite, "testcase", classname="recproof", name=_xml(name))
         message = _xml(finding.message)
-        if blocks(finding):
+        if finding.blocks:
             body = ElementTree.SubElement(case, "failure", type=finding.status, message=message)
         elif finding.status == "skip":
             body = ElementTree.SubElement(case, "skipped", message=message)
@@ -123,7 +109,7 @@ def _figures(gate: Result) -> summary.Record:
 
 
 def _worst_first(gate: Result) -> list[Finding]:
-    return sorted(gate.findings, key=lambda finding: _ORDER.index(finding.status))
+    return sorted(gate.findings, key=lambda finding: WORST_FIRST.index(finding.status))
 
 
 def _skipped(gate: Result) -> list[str]:

@@ -15,6 +15,7 @@ from recproof.finding import Finding, Status
 from recproof.result.figures import Figures
 from recproof.result.result import Result
 from recproof.result.verdict import Verdict, decide
+from recproof.settings import one_or_many
 from recproof.statistics.clustered import CONFIDENCE, Estimate
 from recproof.statistics.multiple import holm
 
@@ -157,7 +158,7 @@ class NoWorse(Comparison):
     """What to slice by. By default segments, and whatever else the run slices by."""
 
     def slices(self) -> list[str]:
-        return [self.by] if isinstance(self.by, str) else self.by or []
+        return one_or_many(self.by)
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
         baseline, result = self.rival(label, evidence), evidence.result

@@ -12,6 +12,7 @@ from recproof.checks.evidence import Evidence
 from recproof.display import percent
 from recproof.errors import Undefined
 from recproof.finding import Finding, Status
+from recproof.models.base import Losses
 
 _FEWEST_EPOCHS = 3
 
@@ -24,15 +25,12 @@ class TrainingCheck(ModelCheck):
 
     def curves(self, label: str, evidence: Evidence) -> tuple[Floats, Floats]:
         """The training and the validation loss after each epoch. The latter may be empty."""
-        losses = evidence.latest(label).offers("losses")
-        if losses is None:
+        losses = Losses.of(evidence.latest(label).inner[0])
+        if not losses.training:
             raise Undefined("it keeps no losses")
-        training = np.asarray(getattr(losses, "training", losses), np.float64)
-        validation = np.asarray(getattr(losses, "validation", ()), np.float64)
-        for kind, curve in {"training": training, "validation": validation}.items():
-            columns = {"model": label, "kind": kind, "epoch": np.arange(len(curve)) + 1}
-            if len(curve):
-                evidence.keep("losses", pl.DataFrame(columns | {"loss": curve}))
+        if rows := losses.rows(label):
+            evidence.keep("losses", pl.DataFrame(rows))
+        training, validation = np.array(losses.training), np.array(losses.validation)
         if len(training) < _FEWEST_EPOCHS:
             raise Undefined(f"it trained for fewer than {_FEWEST_EPOCHS} epochs")
         return training, validation

@@ -1,17 +1,15 @@
 """`recproof check`."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from recproof.api.check import check
-from recproof.cli.flags import Json, Out, show
+from recproof.cli.flags import Json, Out, prints_aside, show
 from recproof.config import FILE, Config
-from recproof.errors import InputError
 from recproof.result.result import Result
+from recproof.store.export import write_text
 
 BLOCKED = 1
 
@@ -35,24 +33,15 @@ def command(
     Example: `recproof check recproof.toml --junit checks.xml --out run`
     """
     for path in filter(None, (junit, markdown)):
-        _write(path, "", mode="a")  # a path that can't be written shows before the slow work
-    with redirect_stdout(sys.stderr):  # a model that prints must not spoil the JSON
+        write_text(path, "", mode="a")  # a path that can't be written shows before the slow work
+    with prints_aside():
         if run is None:
             gate = check(file, out=out, progress=True)
         else:
             gate = check(Result.load(run), checks=Config.read(file).checks, out=out)
     show(gate, as_json, out)
     if junit:
-        _write(junit, gate.junit())
+        write_text(junit, gate.junit())
     if markdown:
-        _write(markdown, gate.markdown())
+        write_text(markdown, gate.markdown())
     raise typer.Exit(0 if gate.passed else BLOCKED)
-
-
-def _write(path: Path, text: str, mode: str = "w") -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open(mode, encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise InputError(f"Can't write {path}: {error.strerror}.") from error

@@ -7,13 +7,12 @@ from typing import Annotated, Any
 import typer
 
 import recproof
-from recproof.api.runs import save
 from recproof.checks.gate import Gate
 from recproof.cli.flags import Json, show
 from recproof.display import Table, number, percent
+from recproof.engine.saving import destination, saved
 from recproof.report.pages.shared import reading
 from recproof.report.views import page_of
-from recproof.store.runs import check_writable
 
 _MODELS = {
     "current": "recent-popular",
@@ -44,12 +43,12 @@ def command(
 
     Example: `recproof demo`
     """
-    check_writable(out)
+    destination(out)
     shop = recproof.simulate(users=12_000, items=300, events=120_000, funnel=False, seed=2)
     log = replace(shop.log, source="a generated shop")
     gate = recproof.check(log, _MODELS, _CHECKS, horizon="14d", folds=10, progress=True)
     gate.protocol["command"] = ["recproof", "demo"]
-    save(gate, out)
+    saved(gate, out)
     show(gate if as_json else _story(gate), as_json, out)
 
 

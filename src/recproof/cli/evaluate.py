@@ -1,13 +1,11 @@
 """`recproof evaluate`."""
 
-import sys
-from contextlib import redirect_stdout
 from typing import Annotated, Any
 
 import typer
 
 import recproof
-from recproof.cli.flags import By, Json, Metrics, Out, show, with_settings
+from recproof.cli.flags import By, Json, Metrics, Out, prints_aside, show, with_settings
 from recproof.config import FILE, arguments
 from recproof.data.reading.options import Reading
 from recproof.data.splits import SPLITS
@@ -55,6 +53,6 @@ def command(
     Example: `recproof evaluate orders.csv -m item-knn -m als:factors=32 --out run`
     """
     given = arguments(log, models=models, split=split, metrics=metrics, by=by, **settings)
-    with redirect_stdout(sys.stderr):  # a model that prints must not spoil the JSON
+    with prints_aside():
         result = recproof.evaluate(**given, out=out, progress=True, spark=spark, buckets=buckets)
     show(result, as_json, out)

@@ -2,7 +2,9 @@
 
 import inspect
 import json
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, redirect_stdout
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -12,6 +14,7 @@ from pydantic.fields import FieldInfo
 
 from recproof.display import printable
 from recproof.settings import Settings
+from recproof.store.runs import REPORT
 
 Command = Callable[..., None]
 
@@ -51,11 +54,16 @@ def with_settings(**panels: type[Settings] | list[type[Settings]]) -> Callable[[
     return decorate
 
 
+def prints_aside() -> AbstractContextManager[Any]:
+    """A model that prints must not spoil the JSON."""
+    return redirect_stdout(sys.stderr)
+
+
 def show(result: Any, as_json: bool, out: Path | None = None) -> None:
     """Print a result, and say on stderr where its report is."""
     typer.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else str(result))
     if out is not None:
-        typer.echo(f"\nReport: {printable(str(out / 'report.html'))}", err=True)
+        typer.echo(f"\nReport: {printable(str(out / REPORT))}", err=True)
 
 
 def _flag(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:

@@ -1,16 +1,15 @@
 """`recproof list`."""
 
-import inspect
 import json
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from recproof.cli.flags import Json, show
-from recproof.display import Table
+from recproof.display import Table, summary_of
 from recproof.errors import unknown
 from recproof.store.versions import POINTER, Store
 
@@ -65,22 +64,18 @@ def _models() -> Iterator[Entry]:
     from recproof.models import builtin, wrappers
 
     for name in builtin.NAMES:
-        yield "models", name, _summary(builtin.model_class(name))
+        yield "models", name, summary_of(builtin.model_class(name))
     for name in wrappers.WRAPPERS:
-        yield "wrappers", name, _summary(wrappers.wrapper_class(name))
+        yield "wrappers", name, summary_of(wrappers.wrapper_class(name))
 
 
 def _checks() -> Iterator[Entry]:
     from recproof.checks import CHECKS
 
-    return ((check.group, name, check.summary()) for name, check in CHECKS.items())
+    return ((check.group, name, summary_of(check)) for name, check in CHECKS.items())
 
 
 def _splits() -> Iterator[Entry]:
     from recproof.data.splits import SPLITS
 
-    return (("splits", name, _summary(split)) for name, split in SPLITS.items())
-
-
-def _summary(kind: Any) -> str:
-    return " ".join((inspect.getdoc(kind) or "").split("\n\n")[0].split())
+    return (("splits", name, summary_of(split)) for name, split in SPLITS.items())

@@ -1,13 +1,11 @@
 """`recproof loop`."""
 
-import sys
-from contextlib import redirect_stdout
 from typing import Annotated, Any
 
 import typer
 
 from recproof.api.loop import loop
-from recproof.cli.flags import Json, Out, show, with_settings
+from recproof.cli.flags import Json, Out, prints_aside, show, with_settings
 from recproof.closed_loop.world import Looping
 
 
@@ -27,6 +25,6 @@ def command(
 
     Example: `recproof loop -m als -m popularity-penalty:base=als --out loop`
     """
-    with redirect_stdout(sys.stderr):  # a model that prints must not spoil the JSON
+    with prints_aside():
         result = loop(models, out=out, progress=True, **settings)
     show(result, as_json, out)

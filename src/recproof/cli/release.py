@@ -3,7 +3,6 @@
 import multiprocessing
 import signal
 import sys
-from contextlib import redirect_stdout
 from typing import Annotated, Any
 
 import typer
@@ -11,10 +10,10 @@ import typer
 from recproof.api.release import lies_in, make_job, options_for, release
 from recproof.cli.app import COULD_NOT_RUN
 from recproof.cli.check import BLOCKED
-from recproof.cli.flags import Json, show, with_settings
+from recproof.cli.flags import Json, prints_aside, show, with_settings
 from recproof.config import FILE, Config
 from recproof.errors import InputError
-from recproof.logs import note
+from recproof.journal import note
 from recproof.releasing.alarm import alarm
 from recproof.releasing.options import Releasing
 from recproof.releasing.pipeline import STEPS
@@ -44,7 +43,7 @@ def command(
         if step or settings.get("force"):
             raise InputError("--step and --force are for one run. Leave out --every and --watch.")
         return _keep_releasing(file, triggers, settings)
-    with redirect_stdout(sys.stderr):  # a model that prints must not spoil the JSON
+    with prints_aside():
         outcome = release(file, step=step, **settings)
     show(outcome, as_json)
     raise typer.Exit(0 if outcome.passed else BLOCKED)

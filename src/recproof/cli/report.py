@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from recproof.api.runs import REPORT, load
+from recproof.api.load import load
 from recproof.display import printable
 from recproof.errors import InputError
+from recproof.store.runs import REPORT
 
 
 def command(

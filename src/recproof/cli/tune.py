@@ -1,14 +1,12 @@
 """`recproof tune`."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import recproof
-from recproof.cli.flags import Json, show, with_settings
+from recproof.cli.flags import Json, prints_aside, show, with_settings
 from recproof.data.reading.options import Reading
 from recproof.data.splits import SPLITS
 from recproof.evaluation.rules import Rules
@@ -43,6 +41,6 @@ def command(
     if model == "candidate" and model not in models:
         raise recproof.InputError("Say which model to tune, as in -m als.")
     given["metric"] = metric or given.get("metric") or choose(metrics)[0].name
-    with redirect_stdout(sys.stderr):
+    with prints_aside():
         tuned = recproof.tune(model=models.get(model, model), out=out, progress=True, **given)
     show(tuned, as_json, out)

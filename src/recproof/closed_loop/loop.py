@@ -13,6 +13,7 @@ from recproof.data.shop import Shop
 from recproof.display import Summary, Table, counted, number, percent
 from recproof.experiments.assignment import Assignment
 from recproof.experiments.record import Recorded, as_flags
+from recproof.metrics.bias import gini, top_shares
 from recproof.models.base import Model
 
 _HEAD = 0.1
@@ -114,12 +115,12 @@ def _per_item(shop: Shop, events: pl.DataFrame) -> Array:
 
 def _figures(today: Round, logged: Array) -> dict[str, Any]:
     count = len(logged)
-    shown = np.sort(np.bincount(today.lists[today.lists >= 0], minlength=count))
+    shown = np.bincount(today.lists[today.lists >= 0], minlength=count)
     return {
         "ctr": today.chances.sum() / shown.sum(),
         "coverage": np.count_nonzero(shown) / count,
-        "gini": (2 * np.arange(count) + 1 - count) @ shown / (count * shown.sum()),
-        "head_share": np.sort(logged)[-max(1, round(_HEAD * count)) :].sum() / logged.sum(),
+        "gini": gini(shown),
+        "head_share": top_shares(logged, np.array([_HEAD]))[0],
     }
 
 

@@ -19,7 +19,7 @@ from recproof.data.shop import Shop
 from recproof.data.train import cut_window
 from recproof.models.base import Model
 from recproof.models.ranking import fill
-from recproof.settings import Settings
+from recproof.settings import Seed, Settings
 
 _VISIT_RATE = 0.3
 # An item that holds this share of a customer's interest is half as tempting as any can be.
@@ -38,7 +38,7 @@ class Looping(Settings):
     """The length of each list."""
     repeats: Literal["allow", "exclude"] = "allow"
     """Whether an item that a customer has bought may be recommended to them."""
-    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    seed: Seed = 0
     """The seed for the shop, the visits and the reactions."""
 
 

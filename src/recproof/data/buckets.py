@@ -18,7 +18,8 @@ import polars as pl
 
 from recproof.data.ids import encode_ids, id_keys
 from recproof.data.reading.files import local_files
-from recproof.data.reading.sources import Source, batches, load
+from recproof.data.reading.loading import batches, load
+from recproof.data.reading.source import Source
 from recproof.data.reading.urls import redacted
 from recproof.data.rows import Rows
 from recproof.errors import InputError

@@ -57,6 +57,11 @@ def midnight_after(moment: datetime) -> datetime:
     return midnight if midnight == moment else midnight + DAY
 
 
+def midnight_of(moment: str, timezone: str | None) -> datetime:
+    """The midnight that starts a typed moment's day, on the log's clock."""
+    return midnight_before(on_clock(moment, timezone))
+
+
 def midnight_following(moment: str, timezone: str | None) -> datetime:
     """The first midnight once `moment` is over. A bare date includes the whole of its day."""
     whole_day = len(moment) == len("2024-03-31")

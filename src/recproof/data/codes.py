@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from recproof.threads import kernel
 # Multiplying by it spreads neighbouring keys over a hash table.
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _PIECE = 1 << 17
+Table = TypeVar("Table", pl.DataFrame, pl.Series)
 
 
 def encode(column: pl.Series) -> tuple[Codes, pl.Series]:
@@ -29,6 +31,14 @@ def positions(values: pl.Series, among: pl.Series) -> Codes:
     found = codes[len(among) :]
     found[found >= len(among)] = -1
     return found
+
+
+def rows_at(table: Table, places: Ints) -> Table:
+    """The rows of a table or a column at `places`, with nulls for -1."""
+    rows = pl.Series(places).replace(-1, None)
+    return (
+        table.gather(rows) if isinstance(table, pl.Series) else table.select(pl.all().gather(rows))
+    )
 
 
 def compact(codes: Ints, count: int) -> tuple[Ints, Codes]:

@@ -1,6 +1,5 @@
 """Turning events into training labels. A label is a weight, and 0 means "not liked"."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,6 +9,7 @@ from pydantic import Field, NonNegativeFloat
 
 from recproof.arrays import Floats
 from recproof.data.history import History
+from recproof.data.names import column_called
 from recproof.data.train import Train
 from recproof.errors import InputError, examples, unknown
 from recproof.settings import Settings
@@ -153,10 +153,7 @@ class Labels(Settings):
 
 
 def _column(setting: str, name: str, columns: list[str]) -> str:
-    """The column of this name, whatever its case and spacing."""
-    spellings = {re.sub(r"[\W_]", "", column.lower()): column for column in columns}
-    found = name if name in columns else spellings.get(re.sub(r"[\W_]", "", name.lower()))
-    if found is None:
+    if (found := column_called(name, columns)) is None:
         raise unknown(f"{setting} column", name, columns)
     return found
 

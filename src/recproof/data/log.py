@@ -1,14 +1,18 @@
 """The Log: events that were read, encoded and sorted by time once."""
 
-from dataclasses import dataclass, field
+import hashlib
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, Self, cast
 
+import numpy as np
 import polars as pl
 
 from recproof.arrays import Ints
 from recproof.data.calendar import DAY, midnight_before
+from recproof.data.codes import positions, rows_at
+from recproof.data.ids import id_keys
 from recproof.display import counted
 
 RELEASED = "released"
@@ -86,6 +90,13 @@ class Log:
         return with_ids(self.coded, self.user_ids, self.item_ids)
 
     @property
+    def people(self) -> pl.DataFrame | None:
+        """The users' attributes after a `user` column, if there are any."""
+        if self.users is None:
+            return None
+        return pl.DataFrame([self.user_ids.alias("user"), *self.users])
+
+    @property
     def first(self) -> datetime:
         """The time of the first event."""
         return cast(datetime, self.coded["time"][0])
@@ -106,6 +117,28 @@ class Log:
         """The rows in `[start, stop)`."""
         first, last = self.coded["time"].search_sorted(pl.Series([start, stop]), side="left")
         return slice(first, last)
+
+    def including(self, role: str, ids: pl.Series) -> Self:
+        """The same log, knowing these further ids of a `user` or an `item`."""
+        known, table = getattr(self, f"{role}_ids"), getattr(self, f"{role}s")
+        ids = pl.concat([known, ids.filter(positions(ids, known) < 0)])
+        ids = ids.gather(np.argsort(id_keys(ids)))
+        codes = pl.Series(role, positions(known, ids)[self.coded[role].to_numpy()])
+        table = None if table is None else rows_at(table, positions(ids, known))
+        changes: dict[str, Any] = {f"{role}_ids": ids, f"{role}s": table}
+        return replace(self, coded=self.coded.with_columns(codes), **changes)
+
+    def fingerprint(self, *more: pl.DataFrame) -> str:
+        """A hash of what was read, whatever its files' names, dates and row order."""
+        hashed = hashlib.sha256()
+        ids = self.user_ids.to_frame(), self.item_ids.to_frame()
+        for table in (self.coded, *ids, self.users, self.items, *more):
+            if table is not None and table.width:
+                # A category's code depends on what else the process has read.
+                table = table.cast({pl.Categorical: pl.String})
+                hashed.update(repr(table.schema).encode())
+                hashed.update(table.with_row_index("#").hash_rows().to_numpy().data)
+        return hashed.hexdigest()[:32]
 
     def accounting(self) -> dict[str, Any]:
         """What became of the source's rows."""

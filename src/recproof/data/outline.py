@@ -17,9 +17,10 @@ from recproof.data.codes import encode
 from recproof.data.log import Census, Log
 from recproof.data.reading.attributes import Attributes
 from recproof.data.reading.events import STRAY, ordered, require_rows, typed_log
+from recproof.data.reading.loading import load
 from recproof.data.reading.options import Reading
 from recproof.data.reading.ordering import stray_rows
-from recproof.data.reading.sources import Source, load
+from recproof.data.reading.source import Source
 from recproof.data.rows import Rows
 from recproof.data.splits import Fold
 
@@ -45,8 +46,7 @@ def users_input(users: Attributes | None) -> dict[str, Input]:
     """The user table, if there is one, by its label."""
     if users is None:
         return {}
-    table = pl.DataFrame([users.ids.alias("user"), *users.table])
-    return {USERS: Input(table, users.source, lambda given: Source(given, ""))}
+    return {USERS: Input(users.with_ids, users.source, lambda given: Source(given, ""))}
 
 
 def users_in(bucket: Bucket) -> Attributes | None:

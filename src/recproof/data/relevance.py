@@ -8,6 +8,7 @@ from typing import cast
 import polars as pl
 
 from recproof.data.log import Log
+from recproof.data.names import plain
 from recproof.errors import InputError, unknown
 
 _PURCHASE = re.compile(
@@ -27,7 +28,7 @@ class Relevance:
 
 def purchase_types(types: Iterable[str]) -> list[str]:
     """The event types that plainly mean a purchase."""
-    return [name for name in types if _PURCHASE.fullmatch(re.sub(r"[\W_]", "", name.lower()))]
+    return [name for name in types if _PURCHASE.fullmatch(plain(name))]
 
 
 def minimum_of(relevant: str) -> float | None:

@@ -7,7 +7,6 @@ from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from recproof.arrays import Floats
 from recproof.data.lists import OUTSIDE, Lists
@@ -23,7 +22,7 @@ from recproof.evaluation.scoreboard import Scoreboard
 from recproof.evaluation.tally import Tally
 from recproof.finding import Finding
 from recproof.metrics import Asked, Judged
-from recproof.metrics.registry import list_length
+from recproof.metrics.registry import list_length, pair_kinds
 from recproof.models.base import PairScorer, RatingPredictor, Recommender
 from recproof.models.outside.frozen import Frozen
 from recproof.models.ranking import fill
@@ -62,7 +61,7 @@ class Backtest:
     @classmethod
     def of(cls, plan: Plan, metrics: Sequence[Asked], by: Sequence[str] = ()) -> Self:
         log, rules = plan.log, plan.rules
-        reads = list(dict.fromkeys(one.metric.reads for one in metrics if one.metric.of_pairs))
+        reads = pair_kinds(metrics)
         if "ratings" in reads and not log.has("rating"):
             raise InputError(
                 f"The rating metrics need ratings, and {log.source} has none.\n"
@@ -124,9 +123,10 @@ class Backtest:
         """Of a tally that holds every part."""
         plan, log = self.plan, self.plan.log
         findings = [*plan.findings, *_faults(tally)]
-        users = None if log.users is None else pl.DataFrame([log.user_ids, *log.users])
         source = accounting or log.accounting()
-        result = self.board.result(tally, plan.protocol(), source, plan.baseline, users, findings)
+        result = self.board.result(
+            tally, plan.protocol(), source, plan.baseline, log.people, findings
+        )
         result.tables |= dissent(log)
         return result
 

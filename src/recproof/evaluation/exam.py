@@ -12,7 +12,7 @@ import polars as pl
 
 from recproof.arrays import Array, Bools, Floats, Ints
 from recproof.data.calendar import DAY
-from recproof.data.codes import compact
+from recproof.data.codes import compact, rows_at
 from recproof.data.grouping import Grouping
 from recproof.data.lists import Truth
 from recproof.data.log import RELEASED, Log
@@ -27,7 +27,7 @@ from recproof.evaluation.rules import Rules
 from recproof.evaluation.segments import segments_of
 from recproof.evaluation.slicing import Slicing, either, protected_groups
 from recproof.evaluation.steps import Step, steps_of
-from recproof.evaluation.window import Shelf, Window
+from recproof.evaluation.window import FoldItems, Window
 from recproof.metrics.context import Context, Protected
 
 DRAWN_NEGATIVES = 100
@@ -65,11 +65,11 @@ class Examiner:
         window = None
         for fold in folds:
             window = window or self._window(fold.fitted_on or fold)
-            shelf = Shelf.of(self.log, fold, window, self.rules)
-            blocked = None if shelf.blocked is None else shelf.blocked[: shelf.size]
+            named = FoldItems.of(self.log, fold, window, self.rules)
+            blocked = None if named.blocked is None else named.blocked[: named.size]
             context = Context(window.train, self.rules, blocked, self._protected)
             current = self._window(fold) if fold.fitted_on else window
-            sitting = _Sitting(self, fold, window, current, shelf, context)
+            sitting = _Sitting(self, fold, window, current, named, context)
             yield from map(sitting.exam, steps_of(self.log, fold, self.relevance))
 
     @cached_property
@@ -113,11 +113,11 @@ class _Sitting:
     fold: Fold
     window: Window
     current: Window
-    shelf: Shelf
+    named: FoldItems
     context: Context
 
     def exam(self, step: Step) -> Exam:
-        examiner, shelf = self.examiner, self.shelf
+        examiner, named = self.examiner, self.named
         log, relevance = examiner.log, examiner.relevance
         test = log.coded[step.judged]
         users, user_rows = compact(test["user"].to_numpy(), len(log.user_ids))
@@ -133,15 +133,15 @@ class _Sitting:
         if step.known is None:
             seen = request.excluded
         else:
-            known = shelf.history(log.coded[step.known], user_rows, relevance)
-            request = replace(request, live_history=shelf.in_catalogue(known))
+            known = named.history(log.coded[step.known], user_rows, relevance)
+            request = replace(request, live_history=named.in_catalogue(known))
             seen = known.seen if examiner.exclude_seen else request.excluded
         labels, left_out = self._labels(request, users), step.left_out.copy()
         test = test.with_columns(
-            user=user_rows[test["user"].to_numpy()], item=shelf.places[test["item"].to_numpy()]
+            user=user_rows[test["user"].to_numpy()], item=named.places[test["item"].to_numpy()]
         )
-        if shelf.blocked is not None:
-            blocked = shelf.blocked[test["item"].to_numpy()]
+        if named.blocked is not None:
+            blocked = named.blocked[test["item"].to_numpy()]
             test, left_out["events on ineligible items"] = test.filter(~blocked), int(blocked.sum())
 
         hits = test if relevance.hit is None else test.filter(relevance.hit)
@@ -150,14 +150,14 @@ class _Sitting:
         events = Rows.group(hits["user"].to_numpy(), len(users))
         chosen = events.holding(hits["item"].to_numpy()[events.values])
         gains, spend = (None if one is None else one[events.values] for one in self._worth(hits))
-        truth = Truth.of(chosen, shelf.ids, gains, seen, spend)
+        truth = Truth.of(chosen, named.ids, gains, seen, spend)
         scored = truth.counts > 0
         left_out["user-days with nothing relevant"] = int((~scored).sum())
         if examiner.exclude_seen:
-            distinct = len(chosen.merged(len(shelf.ids))[0].values)
+            distinct = len(chosen.merged(len(named.ids))[0].values)
             left_out["repeats of seen items"] = distinct - len(truth.items.values)
         misses = Counter(
-            {"items outside the catalogue": int((truth.items.values >= shelf.size).sum())}
+            {"items outside the catalogue": int((truth.items.values >= named.size).sum())}
         )
         pairs = {
             reads: self._ratings(request, labels, test)
@@ -178,7 +178,7 @@ class _Sitting:
         if "price" in hits.columns:
             prices = hits["price"]
         elif items is not None and "price" in items.columns and items["price"].dtype.is_numeric():
-            prices = items["price"].gather(self.shelf.items[hits["item"].to_numpy()])
+            prices = items["price"].gather(self.named.items[hits["item"].to_numpy()])
         else:
             return grades, None
         quantity = hits["quantity"].fill_null(1) if "quantity" in hits.columns else 1
@@ -210,7 +210,7 @@ class _Sitting:
             items = np.append(items, random.choice(eligible, len(others)))
         events = Rows.group(owners, len(seen))
         met = Truth.of(
-            events.holding(items[events.values]), self.shelf.ids, hits[events.values], seen
+            events.holding(items[events.values]), self.named.ids, hits[events.values], seen
         )
         paper = PairExam.of(request, labels, met.items, np.asarray(met.gains))
         return replace(paper, miss_weight=1 / chance)
@@ -237,23 +237,23 @@ class _Sitting:
         before = log.coded[log.between(datetime.min, fold.cutoff) if fold.cutoff else fold.train]
         latest = np.full(len(log.user_ids), -1)
         np.maximum.at(latest, before["user"].to_numpy(), np.arange(len(before)))
-        values = before[grouping.column].gather(pl.Series(latest[users]).replace(-1, None))
+        values = rows_at(before[grouping.column], latest[users])
         return grouping.labels(values.to_frame())
 
     @cached_property
     def _item_labels(self) -> pl.DataFrame:
         slicing, items = self.examiner.slicing, self.examiner.log.items
-        attributes = items[self.shelf.items] if items is not None and slicing.of_items else None
-        labels = slicing.item_labels(self.shelf.ids, attributes, self.context)
+        attributes = items[self.named.items] if items is not None and slicing.of_items else None
+        labels = slicing.item_labels(self.named.ids, attributes, self.context)
         if "new_item" in slicing:
             labels.append(either("new_item", self._new_items(), "new", "established"))
         return pl.DataFrame(labels)
 
     def _new_items(self) -> Bools:
         """Those released or first chosen lately, or not yet. With no cutoff, the untrained."""
-        log, items, cutoff = self.examiner.log, self.shelf.items, self.fold.cutoff
+        log, items, cutoff = self.examiner.log, self.named.items, self.fold.cutoff
         if cutoff is None:
-            return np.arange(len(items)) >= self.shelf.size
+            return np.arange(len(items)) >= self.named.size
         firsts = self.examiner.item_arrivals[items]
         if log.items is not None and RELEASED in log.items.columns:
             firsts = np.fmin(firsts, log.items[RELEASED].to_numpy()[items])

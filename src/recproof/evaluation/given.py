@@ -15,7 +15,7 @@ from recproof.data.eligibility import blocked_items
 from recproof.data.ids import encode_ids
 from recproof.data.lists import Truth
 from recproof.data.reading.attributes import Attributes
-from recproof.data.reading.sources import Source
+from recproof.data.reading.source import Source
 from recproof.data.relevance import hit_types, minimum_of, usual_minimum
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train

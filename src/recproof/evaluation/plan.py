@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-import polars as pl
-
 from recproof.data.calendar import DAY
 from recproof.data.log import Log
 from recproof.data.relevance import Relevance, choose_relevance
+from recproof.data.repeats import excludes_seen, repeat_share
 from recproof.data.splits import Fold, Rolling, Split
 from recproof.errors import InputError, examples, unknown
 from recproof.evaluation.rules import Rules
@@ -18,8 +17,6 @@ from recproof.metrics import Asked
 from recproof.models.base import Model
 from recproof.models.outside.frozen import Frozen
 from recproof.models.specs import as_model, labelled_models
-
-REPEAT_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +55,7 @@ class Plan:
         folds, findings = _folds(log, split, rules, models)
         if share is None:
             share = repeat_share(log.coded[folds[0].train], relevance)
-        exclude = share < REPEAT_SHARE if split.repeats == "auto" else split.repeats == "exclude"
+        exclude = excludes_seen(split.repeats, share)
         findings += _unknown_ignored(log, rules)
         of_ratings = bool(metrics) and metrics[0].metric.reads == "ratings"
         rivals = ["popular", *["buy-again"] * (not exclude), "item-knn", "als"]
@@ -101,23 +98,6 @@ class Plan:
             "description": f"{self.split.describe(self.folds)} {hits} {repeats}."
             + self.rules.remarks,
         }
-
-
-def repeat_share(events: pl.DataFrame, relevance: Relevance) -> float:
-    """The share of (user, item, day) events that repeat a pair from an earlier day."""
-    repeats, total = repeat_counts(events, relevance)
-    return repeats / max(total, 1)
-
-
-def repeat_counts(events: pl.DataFrame, relevance: Relevance) -> tuple[int, int]:
-    """The two sides of `repeat_share`. Those of disjoint sets of users add."""
-    if relevance.seen is not None:
-        events = events.filter(relevance.seen)
-    pairs = events["user"].cast(pl.Int64) * 2**32 + events["item"]
-    total = len(pairs)
-    if "time" in events.columns:
-        total = pl.DataFrame([pairs, events["time"].dt.date()]).hash_rows().n_unique()
-    return total - pairs.n_unique(), total
 
 
 def _unknown_ignored(log: Log, rules: Rules) -> list[Finding]:

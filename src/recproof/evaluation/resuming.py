@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from recproof.data.splits import Fold
+from recproof.display import counted
 from recproof.evaluation.backtest import Backtest
 from recproof.evaluation.tally import Tally
 from recproof.models.outside.files import ListsFile
@@ -32,7 +34,18 @@ class Checkpoints:
     def __init__(self, out: Path, whole: Backtest) -> None:
         self._folder, self._fittings, self._run = out / FOLDER, whole.fittings, _fingerprint(whole)
 
-    def resume(self, run: Run) -> tuple[Tally, int]:
+    def tallies(self, run: Run, announce: bool) -> Iterator[Tally]:
+        """The tally of the fittings that were kept, and then that of each of the others."""
+        total, done = self._resume(run)
+        if done and announce:
+            left = counted(sum(map(len, self._fittings[done:])), "fold")
+            print(f"Resuming, with {left} to go.", file=sys.stderr)
+        yield total
+        for number, tally in enumerate(run(self._fittings[done:]), done):
+            self._keep(number, tally)
+            yield tally
+
+    def _resume(self, run: Run) -> tuple[Tally, int]:
         """The tally so far, and the number of fittings in it.
 
         No fingerprint covers a model's code, or a service. So the last fitting that was kept runs
@@ -41,7 +54,9 @@ class Checkpoints:
         files = list(takewhile(Path.exists, map(self._file, count())))
         done, total = len(files), Tally()
         with suppress(_DamagedError):
-            if done and _same(next(run(self._fittings[done - 1 : done])), _load(files[-1])):
+            if done and all(
+                _same(one, _load(files[-1])) for one in run([self._fittings[done - 1]])
+            ):
                 for file in files:
                     total += _load(file)
                 return total, done
@@ -49,7 +64,7 @@ class Checkpoints:
             file.unlink()
         return Tally(), 0
 
-    def keep(self, number: int, tally: Tally) -> None:
+    def _keep(self, number: int, tally: Tally) -> None:
         if number + 1 < len(self._fittings):
             with suppress(OSError):  # the run itself may yet be saved
                 self._folder.mkdir(parents=True, exist_ok=True)
@@ -72,13 +87,9 @@ class _DamagedError(Exception):
 def _fingerprint(whole: Backtest) -> str:
     plan, log, board = whole.plan, whole.plan.log, whole.board
     settings = _FORMAT, plan.protocol(), [asked.name for asked in board.metrics], board.families
-    digest = hashlib.sha256(json.dumps(settings, default=str).encode())
     lists = [model.source.table for model in plan.models.values() if isinstance(model, ListsFile)]
-    ids = log.user_ids.to_frame(), log.item_ids.to_frame()
-    for table in (log.coded, *ids, log.users, log.items, *lists):
-        if table is not None and table.width:
-            digest.update(table.hash_rows().to_numpy().tobytes())
-    return digest.hexdigest()[:16]
+    everything = json.dumps([settings, log.fingerprint(*lists)], default=str)
+    return hashlib.sha256(everything.encode()).hexdigest()[:16]
 
 
 def _same(ours: Tally, theirs: Tally) -> bool:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 from recproof.data.calendar import Moment
 from recproof.errors import examples
 from recproof.metrics import Measuring
-from recproof.settings import CommaSeparated
+from recproof.settings import CommaSeparated, Seed
 
 
 def _ascending(bounds: tuple[int, ...]) -> tuple[int, ...]:
@@ -35,7 +35,7 @@ class Judging(Measuring):
     """The counts at which a user becomes regular, and then vip."""
     segment_count: Literal["items", "events", "orders"] = "items"
     """What is counted in the training window to place a user in a segment."""
-    seed: int = Field(0, ge=0, lt=2**63)
+    seed: Seed = 0
     """The seed for ties and random draws."""
     user_data: bool = True
     """Keep user-level data in the saved run and its report: ids, sampled lists, per-user sums."""

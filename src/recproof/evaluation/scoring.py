@@ -11,9 +11,10 @@ from recproof.arrays import Floats
 from recproof.data.codes import positions
 from recproof.data.ids import as_text, encode_ids
 from recproof.data.lists import OUTSIDE, Lists
-from recproof.data.rankings import Overlap, Rankings
+from recproof.data.overlap import Overlap
+from recproof.data.rankings import Rankings
 from recproof.data.reading.attributes import Attributes
-from recproof.data.reading.sources import Source
+from recproof.data.reading.source import Source
 from recproof.data.relevance import require_types
 from recproof.data.train import Train
 from recproof.errors import InputError, unknown
@@ -26,7 +27,7 @@ from recproof.evaluation.slicing import Slicing, protected_groups
 from recproof.evaluation.tally import Tally, merge
 from recproof.metrics import Asked
 from recproof.metrics.context import Protected
-from recproof.metrics.registry import list_length
+from recproof.metrics.registry import list_length, pair_kinds
 from recproof.result.result import Result
 
 
@@ -81,9 +82,7 @@ class Scoring:
         examiner = GivenExaminer(
             answers, batch.train, batch.users, self.items, self.slicing, self.protected, k
         )
-        reads = list(
-            dict.fromkeys(one.metric.reads for one in board.metrics if one.metric.of_pairs)
-        )
+        reads = pair_kinds(board.metrics)
         exam = examiner.exam(board.judges_lists, reads)
         if batch.users:
             shared = Overlap.of(batch.users.ids, answers.user_ids)
@@ -145,7 +144,7 @@ class Scoring:
             "used": used,
             "set_aside": dict(set_aside),
         }
-        attributes = pl.DataFrame([users.ids.alias("user"), *users.table]) if users else None
+        attributes = users.with_ids if users else None
         return board.result(tally, protocol, accounting, baseline, attributes, [])
 
     def _withdraw_undefined(self, tally: Tally) -> None:

@@ -11,7 +11,7 @@ import polars as pl
 
 from recproof.arrays import Array, Ints
 from recproof.data.grouping import UNKNOWN
-from recproof.data.rankings import Overlap
+from recproof.data.overlap import Overlap
 from recproof.result.sums import Ledger, SliceSums
 
 Key = tuple[tuple[str, str], ...]

@@ -45,7 +45,7 @@ class Window:
 
 
 @dataclass(frozen=True, eq=False)
-class Shelf:
+class FoldItems:
     """The items that a fold names: its catalogue, then those outside it.
 
     Attributes:

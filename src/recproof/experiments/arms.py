@@ -87,7 +87,7 @@ class Judge:
         blocks = {measure: partial(self._blocks, views, measure) for measure in measures}
 
         def summarised(task: tuple[Measure, str]) -> tuple[Sample, Row]:
-            sample = Sample(blocks[task[0]], self.arms[task[1]], tallied=True)
+            sample = Sample(blocks[task[0]], self.arms[task[1]], counted=True)
             return sample, self._level(sample)
 
         tasks = list(product(measures, self.arms))

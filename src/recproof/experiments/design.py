@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from recproof.data.calendar import Moment
-from recproof.data.reading.options import Format, Zone
+from recproof.data.reading.options import NO_ID, Format, Zone
 from recproof.experiments.assignment import Shares
 from recproof.settings import CommaSeparated, Settings
 
@@ -29,7 +29,7 @@ class Columns(Format):
     """The column of what purchases were worth. Without one, price times quantity."""
     assignments: Any = None
     """A table of every unit and its arm, which brings in those who did nothing."""
-    missing: Names = ("NA", "NULL", "\\N")
+    missing: Names = NO_ID
     """What stands for no unit or no arm, besides an empty cell."""
     timezone: Zone | None = None
     """The zone whose midnight ends a day."""

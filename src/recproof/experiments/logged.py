@@ -7,12 +7,14 @@ from typing import Any
 import polars as pl
 
 from recproof.data.ids import as_text
-from recproof.data.reading.options import Format
-from recproof.data.reading.roles import column_called, find_roles
-from recproof.data.reading.sources import Source, load
+from recproof.data.names import column_called
+from recproof.data.reading.loading import load
+from recproof.data.reading.options import NO_ID, Format
+from recproof.data.reading.roles import find_roles
+from recproof.data.reading.source import Source
+from recproof.data.reading.values import finite_numbers
 from recproof.display import tally
 from recproof.errors import InputError, examples
-from recproof.experiments.rows import finite_numbers
 
 UNIFORM = "uniform"
 _NAMES = {
@@ -22,7 +24,6 @@ _NAMES = {
     "position": "position rank slot",
 }
 _IDS = ("user", "item", "position")
-_NO_USER = ("NA", "NULL", "\\N")
 _SLACK = 1e-3
 
 
@@ -90,7 +91,7 @@ def _typed(source: Source, roles: dict[str, str]) -> pl.DataFrame:
     for role, name in roles.items():
         cells = source.table[name]
         if role in _IDS:
-            ids = as_text(cells, source.name, _NO_USER * (role == "user"))
+            ids = as_text(cells, source.name, NO_ID * (role == "user"))
             typed[role] = _from_one(ids) if role == "position" else ids
             continue
         typed[role] = finite_numbers(cells, source).cast(pl.Float64)

@@ -10,10 +10,10 @@ import polars as pl
 
 from recproof.arrays import Array, Floats
 from recproof.data.ids import id_keys
-from recproof.display import Summary, Table, number
+from recproof.display import Summary, Table, number, rows_used
 from recproof.experiments.checks import ALARM
 from recproof.experiments.logged import Logged
-from recproof.experiments.record import Recorded, between, rows_used
+from recproof.experiments.record import Recorded, between
 from recproof.finding import Finding
 from recproof.statistics.clustered import Estimate, Formula, Moments
 

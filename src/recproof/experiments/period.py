@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Self
 
-import numpy as np
 import polars as pl
 
 from recproof.data.calendar import DAY, midnight_before, midnight_following, on_clock
@@ -57,7 +56,8 @@ class Period:
                 f"No row falls within the test. The rows run from {counts['first'].min()!s} to "
                 f"{counts['last'].max()!s}.\nCheck --start and --end."
             )
-        daily = _without_strays(daily)
+        strays = stray_rows(daily["day"].cast(pl.Date).to_numpy(), daily["rows"].to_numpy())
+        daily = daily[: len(daily) - strays]
         last, stop = daily["last"][-1], midnight_before(daily["last"][-1]) + DAY
         only_dates = bool((daily["last"] == daily["last"].dt.truncate("1d")).all())
         whole = stop if only_dates or end else last
@@ -83,11 +83,3 @@ def day_of(time: pl.Expr) -> pl.Expr:
 def day_name(day: int) -> str:
     """A date, unless the table numbered its days."""
     return f"{EPOCH + timedelta(days=day):%Y-%m-%d}" if day > LAST_DAY_NUMBER else f"day {day}"
-
-
-def _without_strays(daily: pl.DataFrame) -> pl.DataFrame:
-    """By the backtest's rule, on at most about a million stand-ins for the rows."""
-    rows = daily["rows"].to_numpy()
-    stand_ins = -(-rows // (rows.sum() // 10**6 + 1))
-    strays = stray_rows(np.repeat(daily["day"].cast(pl.Date).to_numpy(), stand_ins))
-    return daily.filter(stand_ins[::-1].cumsum()[::-1] > strays)

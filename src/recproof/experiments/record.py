@@ -9,14 +9,14 @@ from typing import Any, Self
 import polars as pl
 
 from recproof.data.reading.urls import shown_path
-from recproof.display import MISSING, Summary, counted, number, tally
+from recproof.display import MISSING, Summarised, number
 from recproof.finding import Finding
 from recproof.settings import Settings
 from recproof.store.saved import Record, Saved, Tables
 
 
 @dataclass(eq=False, repr=False)
-class Recorded(Saved):
+class Recorded(Saved, Summarised):
     """A result that is plain data: a `record` ready for JSON, and perhaps some `tables`."""
 
     record: dict[str, Any]
@@ -24,10 +24,6 @@ class Recorded(Saved):
 
     def __post_init__(self) -> None:
         self.record = _finite({"kind": self.kind, **self.record})
-
-    def summary(self) -> Summary:
-        """The result in words and tables."""
-        raise NotImplementedError
 
     @property
     def findings(self) -> list[Finding]:
@@ -62,12 +58,6 @@ class Recorded(Saved):
         findings = [one | {"examples": []} for one in self.record["findings"]]
         return type(self)(self.record | {"findings": findings})
 
-    def __repr__(self) -> str:
-        return self.summary().text()
-
-    def _repr_html_(self) -> str:
-        return self.summary().html()
-
     def _frame(self, part: str, by: str | None = None) -> pl.DataFrame:
         rows = [row for row in self.to_dict()[part] if next(iter(row["slice"]), None) == by]
         return pl.DataFrame([row.pop("slice") | row for row in rows], infer_schema_length=None)
@@ -85,12 +75,6 @@ def as_flags(*settings: Settings) -> dict[str, Any]:
 
     given = ((name, v) for one in settings for name, v in one if name in one.model_fields_set)
     return {name: typed(name, value) for name, value in given}
-
-
-def rows_used(source: Mapping[str, Any], when: str = "") -> str:
-    """What became of the source's rows."""
-    used = f"{source['used']:,} of {counted(source['rows'], 'row')} used from {source['source']}"
-    return f"{used}{when}.{tally('Set aside', source['set_aside'])}"
 
 
 def between(row: Mapping[str, Any], signs: bool = False) -> str:

@@ -4,10 +4,19 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from recproof.display import MISSING, Summary, Table, number, percent, tally, with_interval
+from recproof.display import (
+    MISSING,
+    Summary,
+    Table,
+    number,
+    percent,
+    rows_used,
+    tally,
+    with_interval,
+)
 from recproof.errors import unknown
 from recproof.experiments.contrast import MOST_SKEW, SMALL_ARM, Row
-from recproof.experiments.record import Recorded, between, rows_used, signed
+from recproof.experiments.record import Recorded, between, signed
 
 _RULES = {
     "auto": "Welch's t-test of the mean, with the delta method for ratios. A studentised "

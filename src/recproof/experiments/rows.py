@@ -1,6 +1,5 @@
 """Reading an experiment's table, and its assignments, into compact typed rows."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +8,11 @@ import polars as pl
 
 from recproof.data.codes import encode
 from recproof.data.ids import as_text
-from recproof.data.reading.names import USUAL_NAMES
-from recproof.data.reading.roles import column_called, find_roles
-from recproof.data.reading.sources import Source
-from recproof.data.reading.values import as_numbers, as_times
+from recproof.data.names import USUAL_NAMES, column_called
+from recproof.data.reading.roles import find_roles
+from recproof.data.reading.source import Source
+from recproof.data.reading.times import as_times
+from recproof.data.reading.values import as_numbers, finite_numbers
 from recproof.errors import unknown
 from recproof.experiments.design import Columns
 from recproof.experiments.period import LAST_DAY_NUMBER
@@ -208,16 +208,3 @@ def _times(cells: pl.Series, source: Source, timezone: str | None) -> pl.Series:
         if (days.abs() <= LAST_DAY_NUMBER).all():
             return (days.cast(pl.Float64) * 86_400e6).cast(pl.Int64).cast(pl.Datetime("us"))
     return as_times(cells, source, timezone)
-
-
-def finite_numbers(cells: pl.Series, source: Source) -> pl.Series:
-    """Numbers, with null for a blank or NaN."""
-    numbers = as_numbers(cells, source)
-    if numbers.dtype.is_integer():
-        return numbers
-    numbers = numbers.cast(pl.Float64)
-    if math.isfinite(numbers.sum()):
-        return numbers
-    if numbers.is_infinite().any():
-        raise source.unreadable(cells, numbers.is_infinite().arg_true()[0], "a finite number")
-    return numbers.fill_nan(None)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recproof.arrays import Array, Floats
-from recproof.experiments.typical import Tally, typical_of_many
+from recproof.experiments.typical import ValueCounts, typical_of_many
 from recproof.statistics.clustered import Estimate, Moments
 from recproof.threads import kernel
 
@@ -39,20 +39,20 @@ Blocks = Callable[[], Iterable[Block]]
 
 
 class Sample:
-    """The units of one arm that have a value. It has to be `tallied` for an exact mode.
+    """The units of one arm that have a value. It has to be `counted` for an exact mode.
 
     Attributes:
         informative: How many have a value of their own: 0 clicks over 0 views is none.
     """
 
-    def __init__(self, blocks: Blocks, arm: int, tallied: bool = False) -> None:
-        self._blocks, self._arm, self._tally = blocks, arm, Tally() if tallied else None
+    def __init__(self, blocks: Blocks, arm: int, counted: bool = False) -> None:
+        self._blocks, self._arm, self._counts = blocks, arm, ValueCounts() if counted else None
         self._moments, self.informative = Moments(0, np.zeros(2), np.zeros((2, 2))), 0
         for _, each, moments in self._scanned():
             self._moments += moments
             self.informative += len(each)
-            if self._tally:
-                self._tally.add(each)
+            if self._counts:
+                self._counts.add(each)
 
     def __len__(self) -> int:
         return self._moments.count
@@ -99,7 +99,7 @@ class Sample:
         """The mode is the smallest of the commonest values, and None if no value repeats."""
         if not self.informative:
             return None, None
-        return (self._tally and self._tally.typical()) or typical_of_many(self.each())
+        return (self._counts and self._counts.typical()) or typical_of_many(self.each())
 
     def _scanned(self) -> Iterator[tuple[Floats, Floats, Moments]]:
         """Each block's pairs, own values and moments. The arrays last until the next block."""

@@ -16,7 +16,7 @@ _LEAST_SHARE = 0.01
 _GLANCE = 4096
 
 
-class Tally:
+class ValueCounts:
     """Counts values as they come, until there are more than `MOST_DISTINCT` different ones."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from recproof.data.log import Log
 from recproof.data.splits import Random, Rolling, Split
-from recproof.display import Summary, Table, counted, percent, printable, tally
+from recproof.display import Summary, Table, counted, percent, printable, rows_used
 from recproof.errors import InputError
 from recproof.evaluation.plan import Plan
 from recproof.evaluation.rules import Rules
@@ -96,11 +96,7 @@ class Inspection(Saved):
 
     def _paragraphs(self) -> Iterator[tuple[str, str]]:
         source, has, time = self.input, self.contents, self.timeline
-        yield (
-            "Input",
-            f"{source['used']:,} of {counted(source['rows'], 'row')} used from {source['source']} "
-            f"({source['format']}).{tally('Set aside', source['set_aside'])}",
-        )
+        yield "Input", rows_used(source, f" ({source['format']})")
         yield (
             "Size",
             f"{counted(has['users'], 'user')} and {counted(has['items'], 'item')}, in "

@@ -1,6 +1,5 @@
 """What metrics know besides the lists: their settings, and the catalogue's traits."""
 
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ from recproof.arrays import Bools, Codes, Ints
 from recproof.data.codes import encode
 from recproof.data.features import item_vectors, kind_of, unit_rows
 from recproof.data.grouping import Grouping
+from recproof.data.names import trait_column
 from recproof.data.train import Train
 from recproof.errors import Undefined, unknown
 from recproof.metrics.conventions import CONVENTIONS, Convention, ConventionName
@@ -23,10 +23,6 @@ if TYPE_CHECKING:
 
 HEAD_SHARE = 0.2
 _FACTORS = 32
-_USUAL_NAMES = {
-    "category": "category categories categoryid categoryname genre genres department class",
-    "creator": "creator creators creatorid artist author brand seller vendor director publisher",
-}
 
 
 class Measuring(Settings):
@@ -142,8 +138,7 @@ class Context:
         chosen: str | None = getattr(self.options, trait)
         if chosen and chosen not in columns:
             raise unknown(f"item attribute for --{trait}:", chosen, columns)
-        plain = {re.sub(r"[\W_]", "", column.lower()): column for column in columns}
-        return chosen or next((plain[n] for n in _USUAL_NAMES[trait].split() if n in plain), None)
+        return chosen or trait_column(trait, columns)
 
     def _memberships(self, trait: str) -> "csr_matrix":
         from scipy.sparse import csr_matrix

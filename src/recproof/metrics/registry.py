@@ -1,6 +1,5 @@
 """Declaring metrics, and asking for them by name."""
 
-import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, overload
@@ -9,6 +8,7 @@ import numpy as np
 
 from recproof.arrays import Array
 from recproof.data.lists import MAX_K
+from recproof.display import summary_of
 from recproof.errors import InputError, unknown
 
 DEFAULT_K = 10
@@ -57,7 +57,7 @@ class Metric:
     @property
     def summary(self) -> str:
         """The docstring's first paragraph."""
-        return " ".join((inspect.getdoc(self.function) or "").split("\n\n")[0].split())
+        return summary_of(self.function)
 
 
 METRICS: dict[str, Metric] = {}
@@ -126,6 +126,11 @@ class Asked:
 def list_length(metrics: Iterable[Asked]) -> int:
     """How long the lists must be for all of these metrics."""
     return max((asked.k for asked in metrics if asked.metric.is_cut), default=DEFAULT_K)
+
+
+def pair_kinds(metrics: Iterable[Asked]) -> list[Reads]:
+    """Which of `ratings` and `labels` these metrics read."""
+    return list(dict.fromkeys(asked.metric.reads for asked in metrics if asked.metric.of_pairs))
 
 
 def choose(wanted: str | Metric | Iterable[str | Metric] | None) -> list[Asked]:

@@ -1,9 +1,12 @@
 """What a model is: settings that can be fitted, and a fitted object that can recommend."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
+
+import numpy as np
 
 from recproof.arrays import Codes, Floats
 from recproof.data.lists import Lists
@@ -68,6 +71,28 @@ class Losses:
 
     training: list[float] = field(default_factory=list)
     validation: list[float] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, fitted: Any) -> Self:
+        """From a fitted model's `losses`. A user's own may be a list, or anything else."""
+
+        def curve(given: Any) -> list[float]:
+            values = given if isinstance(given, list | tuple | np.ndarray) else ()
+            return [float(one) for one in values if hasattr(one, "__float__") and not np.ndim(one)]
+
+        losses = getattr(fitted, "losses", None)
+        return cls(
+            curve(getattr(losses, "training", losses)), curve(getattr(losses, "validation", ()))
+        )
+
+    def rows(self, label: str) -> list[dict[str, Any]]:
+        """The model, kind, epoch and loss of each finite loss."""
+        return [
+            {"model": label, "kind": kind, "epoch": epoch, "loss": loss}
+            for kind, curve in vars(self).items()
+            for epoch, loss in enumerate(curve, 1)
+            if math.isfinite(loss)
+        ]
 
     def add(self, model: "Model", training: float, validation: float | None = None) -> None:
         """Record an epoch, and raise `ModelError` if training has diverged."""

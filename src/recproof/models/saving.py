@@ -8,10 +8,8 @@ classes and fields are therefore part of the format: changing one needs a migrat
 import dataclasses
 import io
 import json
-import os
 import pkgutil
 import re
-import sys
 import tempfile
 import zipfile
 from datetime import datetime
@@ -22,7 +20,9 @@ import numpy as np
 import polars as pl
 
 from recproof.errors import InputError, ModelError, blamed_on
+from recproof.importing import imported
 from recproof.settings import Settings
+from recproof.store.durable import replacing, require_format
 from recproof.version import __version__
 
 FORMAT_VERSION = 1
@@ -35,17 +35,11 @@ _COLLECTIONS = {"list": list, "tuple": tuple, "set": set}
 def save(value: object, folder: Path) -> None:
     """Write the file aside first, so that a failure leaves an earlier model whole."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".saving-", dir=folder) as aside:
-            with Path(aside, FILE).open("wb") as file:
-                with zipfile.ZipFile(file, "w") as archive:
-                    writer = _Writer(archive)
-                    writer.add(value, "the model")
-                    record = {_MARK: FORMAT_VERSION, "recproof": __version__, "parts": writer.parts}
-                    archive.writestr(_RECORD, json.dumps(record))
-                file.flush()
-                os.fsync(file.fileno())
-            Path(aside, FILE).replace(folder / FILE)
+        with replacing(folder / FILE) as file, zipfile.ZipFile(file, "w") as archive:
+            writer = _Writer(archive)
+            writer.add(value, "the model")
+            record = {_MARK: FORMAT_VERSION, "recproof": __version__, "parts": writer.parts}
+            archive.writestr(_RECORD, json.dumps(record))
     except OSError as error:
         raise InputError(f"Can't save the model in {folder}: {error}") from error
 
@@ -57,11 +51,7 @@ def load(folder: Path, trust_code: bool = False) -> Any:
     try:
         with zipfile.ZipFile(folder / FILE) as archive:
             record = json.loads(archive.read(_RECORD))
-            if record[_MARK] != FORMAT_VERSION:
-                raise InputError(
-                    f"The model in {folder} has format {record[_MARK]}, and this recproof reads "
-                    f"format {FORMAT_VERSION}. Upgrade recproof."
-                )
+            require_format(f"The model in {folder}", record[_MARK], FORMAT_VERSION)
             reader = _Reader(archive, trust_code)
             for kind, content in record["parts"]:
                 reader.built.append(reader.build(kind, content))
@@ -196,10 +186,7 @@ class _Reader:
                 f"This model needs {name}, which is not recproof's, and importing it runs code.\n"
                 "If you know where the file came from, load it with trust_code."
             )
-        if str(Path.cwd()) not in sys.path:
-            sys.path.append(str(Path.cwd()))
-        with blamed_on(f"Importing {name}"):
-            return pkgutil.resolve_name(name)
+        return imported(name)
 
     def _object(self, kind: Any, fields: dict[str, Any]) -> Any:
         if issubclass(kind, Settings) or kind.__module__.startswith("recproof."):

@@ -1,16 +1,14 @@
 """From `[label=]what`, or from an object, to a labelled model."""
 
-import importlib
 import json
 import os
 import re
-import sys
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from recproof.data.reading.urls import redacted
-from recproof.errors import InputError, blamed_on, examples, unknown
+from recproof.errors import InputError, examples, unknown
+from recproof.importing import imported
 from recproof.models import builtin
 from recproof.models.base import Model
 from recproof.models.outside.endpoint import Endpoint
@@ -19,11 +17,13 @@ from recproof.models.outside.python import python_model
 from recproof.models.wrappers import WRAPPERS, wrapper_class
 
 _LABELLED = re.compile(r"([^=:]+)=(.+)", re.DOTALL)
-_IMPORTED = re.compile(r"([\w.]+):(\w+)(?::(.*))?")
+_IMPORTED = re.compile(r"([\w.]+:\w+)(?::(.*))?")
 
 
 def labelled_models(given: Any) -> dict[str, Model]:
     """Models by label, from one model, a sequence of them, or a mapping of labels to them."""
+    if given is None:
+        return {}
     if isinstance(given, Mapping):
         return {str(label): as_model(what) for label, what in given.items()}
     single = isinstance(given, str | Model) or hasattr(given, "columns")
@@ -73,10 +73,11 @@ def _parse(text: str) -> Model:
     if name in ("http", "https") or text.startswith("${"):
         url, _, settings = text.partition("#")
         return Endpoint(url=url, **parse_settings(settings))
-    if imported := _IMPORTED.fullmatch(text):
-        arguments = {key: literal(value) for key, value in parse_settings(imported[3]).items()}
-        model = python_model(_load(imported[1], imported[2]), typed=f"{imported[1]}:{imported[2]}")
-        return model.with_settings(arguments)
+    if own := _IMPORTED.fullmatch(text):
+        arguments = {key: literal(value) for key, value in parse_settings(own[2]).items()}
+        if not hasattr(template := imported(own[1]), "fit"):
+            raise InputError(f"{own[1]} is not a model: it has no fit method.")
+        return python_model(template, typed=own[1]).with_settings(arguments)
     if os.path.exists(text) or re.search(r"[./\\*]", name):
         return ListsFile(lists=text)
     raise unknown("model", name, model_kinds())
@@ -150,15 +151,3 @@ def literal(text: str) -> Any:
         return json.loads(text)
     except ValueError:
         return text
-
-
-def _load(module_name: str, name: str) -> Any:
-    """Modules in the working folder count too, as they do for `python -m`."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    with blamed_on(f"Importing {module_name}"):
-        module = importlib.import_module(module_name.removesuffix(".py"))
-    models = [key for key, value in vars(module).items() if hasattr(value, "fit")]
-    if name not in models:
-        raise unknown(f"model in {module_name}:", name, models)
-    return getattr(module, name)

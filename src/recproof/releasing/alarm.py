@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from recproof.data.reading.urls import expanded, scheme_of
 from recproof.errors import InputError
-from recproof.logs import note
+from recproof.journal import note
 from recproof.releasing.options import Releasing
 
 _PAUSES = (0, 1, 4)

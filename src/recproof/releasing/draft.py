@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from recproof.checks.gate import Gate
-from recproof.checks.outputs import blocks
 from recproof.data.log import Log
 from recproof.display import labelled
 from recproof.errors import InputError
@@ -41,7 +40,7 @@ class Outcome:
     def reasons(self) -> list[str]:
         """What blocked it. Examples are left out, since they may name users."""
         findings = self.gate.findings if self.gate else []
-        return [f"{one.check}: {one.message}" for one in findings if blocks(one)]
+        return [f"{one.check}: {one.message}" for one in findings if one.blocks]
 
     def to_dict(self) -> dict[str, Any]:
         """The gate's `to_dict`, if there is one, with `status`, `version` and `message`."""

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from recproof.data.codes import positions
-from recproof.data.ids import id_keys
 from recproof.data.log import Log
 from recproof.data.relevance import purchase_types
 
@@ -23,7 +21,7 @@ def with_feedback(log: Log, feedback: pl.DataFrame, types: Sequence[str] | None)
     events = events.filter(pl.col("item") >= 0).sort(pl.all())
     if events.is_empty():
         return log
-    log = _with_users(log, events["user"].unique())
+    log = log.including("user", events["user"].unique())
     events = events.with_columns(user=positions(events["user"], log.user_ids), quantity=1)
     coded = log.coded
     if log.has("event"):
@@ -55,14 +53,3 @@ def _wanted(log: Log, feedback: pl.DataFrame, types: Sequence[str] | None) -> pl
 
 def _types(log: Log) -> list[str]:
     return log.coded["event"].unique().drop_nulls().to_list()
-
-
-def _with_users(log: Log, users: pl.Series) -> Log:
-    """Users keep the order of their ids' hash, which ties and samples depend on."""
-    ids = pl.concat([log.user_ids, users.filter(positions(users, log.user_ids) < 0)])
-    order = np.argsort(id_keys(ids))
-    codes = np.argsort(order).astype(np.int32)[log.coded["user"].to_numpy()]
-    known = log.users
-    if known is not None:
-        known = pl.concat([known, known.clear(len(ids) - len(known))])[order]
-    return replace(log, coded=log.coded.with_columns(user=codes), user_ids=ids[order], users=known)

@@ -3,18 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from recproof.checks.evidence import Evidence
-from recproof.checks.gate import Case
+from recproof.checks.suites import Case
 from recproof.data.log import Log
 from recproof.data.splits import Rolling
 from recproof.evaluation.rules import Rules
 from recproof.metrics import Asked
 from recproof.models.base import Model
-from recproof.models.fitted import Fitted
 from recproof.settings import CommaSeparated, Settings
 from recproof.tuning.options import Tuning
 
@@ -57,9 +55,7 @@ class Job:
         tuning: What to make best and how to search, if a search was asked for.
         gate: Whatever else in the file can change the gate's decision.
         command: What a report says was typed.
-        gather: Plans a backtest: takes cases, a log, models, `split` and `baseline`.
-        fit: `recproof.fit`.
-        save: Saves a run with its report.
+        measuring: The backtest's `metrics` and `by`, as the file has them.
     """
 
     options: Releasing
@@ -72,6 +68,4 @@ class Job:
     gate: object
     command: list[str]
     read: Callable[[], Log]
-    gather: Callable[..., Evidence]
-    fit: Callable[..., Fitted]
-    save: Callable[..., Path]
+    measuring: dict[str, Any]

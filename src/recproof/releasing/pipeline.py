@@ -5,18 +5,19 @@ from contextlib import suppress
 from typing import Any
 
 from recproof.checks.evidence import CANDIDATE
-from recproof.checks.outputs import blocks
+from recproof.engine.saving import saved
 from recproof.errors import InputError, unknown
-from recproof.logs import note, now
+from recproof.journal import note, now
 from recproof.releasing import tracking
 from recproof.releasing.draft import Draft, Outcome
 from recproof.releasing.options import Job
 from recproof.releasing.recipe import digest
 from recproof.releasing.steps import ROUTINE, Steps, asked_for
-from recproof.store.versions import Store, writing
+from recproof.store.durable import writing
+from recproof.store.runs import REPORT
+from recproof.store.versions import Store
 
 STEPS = ("ingest", "validate", "label", "tune", "backtest", "refit", "verify", "publish")
-REPORT = "report.html"
 _DECIDING = {"challenger", "tune", "max_lost", "min_overlap"}
 
 
@@ -60,7 +61,7 @@ def _advance(steps: Steps, names: list[str]) -> Outcome:
 def _early_end(steps: Steps, name: str) -> Outcome | None:
     """Unchanged data is still validated, so that `freshness` can tell of a stalled export."""
     gate, force = steps.draft.gate, steps.job.options.force
-    if gate and any(map(blocks, gate.findings)):
+    if gate and any(one.blocks for one in gate.findings):
         return (None if force else _rejected_before(steps)) or _reject(steps)
     if name == "validate" and not force:
         return _unchanged(steps) or _rejected_before(steps)
@@ -137,11 +138,11 @@ def _add_version(steps: Steps) -> str:
     record.update(
         created=now(),
         decision=gate.decision,
-        blocked_by=list(dict.fromkeys(one.check for one in gate.findings if blocks(one))),
+        blocked_by=list(dict.fromkeys(one.check for one in gate.findings if one.blocks)),
         metrics={row["metric"]: row["value"] for row in rows},
     )
     gate.protocol["command"] = steps.job.command
-    steps.job.save(gate, steps.draft.files)
+    saved(gate, steps.draft.files)
     return steps.store.add(steps.draft.files, record)
 
 

@@ -1,4 +1,4 @@
-"""Fingerprints of what goes into a model: its settings, rules, source, libraries and data."""
+"""Fingerprints of what goes into a model: its settings, rules, source and libraries."""
 
 import ast
 import hashlib
@@ -12,9 +12,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
-from recproof.data.log import Log
 from recproof.models.base import Model
 from recproof.models.outside.python import PythonModel
 from recproof.version import __version__
@@ -62,19 +59,6 @@ def parts_of(value: Any) -> Iterator[Model]:
 def digest(value: Any) -> str:
     """A short hash of plain data."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:32]
-
-
-def fingerprint(log: Log) -> str:
-    """A hash of the log as it was read, whatever its files' names, dates and row order."""
-    hashed = hashlib.sha256()
-    ids = log.user_ids.to_frame(), log.item_ids.to_frame()
-    for table in (log.coded, *ids, log.users, log.items):
-        if table is not None and table.width:
-            # A category's code depends on what else the process has read.
-            table = table.cast({pl.Categorical: pl.String})
-            hashed.update(repr(table.schema).encode())
-            hashed.update(table.with_row_index("#").hash_rows().to_numpy().data)
-    return hashed.hexdigest()[:32]
 
 
 def _follow(module: str, home: str, sources: dict[str, str], libraries: dict[str, str]) -> None:

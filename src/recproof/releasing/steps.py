@@ -3,35 +3,32 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from recproof.checks.base import ModelCheck
 from recproof.checks.embeddings import EmbeddingDrift
 from recproof.checks.evidence import CANDIDATE, Evidence, Fit
-from recproof.checks.gate import HEALTH, Case, Gate, decide, run_gate
-from recproof.data.calendar import DAY, days, midnight_before, on_clock
+from recproof.checks.gate import Gate, decide, run_gate
+from recproof.checks.suites import HEALTH, Case
+from recproof.data.calendar import DAY, days, midnight_before, midnight_of
 from recproof.data.eligibility import blocked_items
-from recproof.data.log import Log
 from recproof.data.splits import Rolling
+from recproof.engine.evidence import gather
+from recproof.engine.fitting import Fitting, fit_model
 from recproof.errors import InputError
 from recproof.finding import Finding
 from recproof.models.base import Model
 from recproof.models.fitted import Fitted
 from recproof.models.specs import as_model
 from recproof.releasing import guards
-from recproof.releasing.contest import (
-    CHAMPION,
-    Keeper,
-    contest,
-    incumbent,
-    stored_lists,
-    with_defaults,
-)
+from recproof.releasing.contest import CHAMPION, contest, incumbent, with_defaults
 from recproof.releasing.draft import Draft
 from recproof.releasing.feedback import with_feedback
 from recproof.releasing.options import Job
-from recproof.releasing.recipe import changes, digest, fingerprint, recipe_of, settings_of
+from recproof.releasing.recipe import changes, digest, recipe_of, settings_of
+from recproof.releasing.stored_lists import Keeper, stored_lists
 from recproof.store.events import read_feedback
 from recproof.store.versions import Store
 from recproof.tuning.search import search
@@ -45,7 +42,7 @@ def written_rules(job: Job) -> dict[str, Any]:
     rules = job.rules.model_dump(include={"relevant", "fill", "seed", "segments", "segment_count"})
     rules |= job.split.model_dump(include={"train", "repeats"})
     return rules | {
-        "ignore_items": sorted(getattr(job.rules, "ignore_items", ())),
+        "ignore_items": sorted(job.rules.ignore_items),
         "feedback": job.options.feedback,
     }
 
@@ -72,8 +69,8 @@ class Steps:
         data = guards.described(export) | {"feedback": len(log) - len(export)}
         asked = asked_for(job)
         inputs = {
-            "data": digest([fingerprint(export), job.split.until]),
-            "feedback": fingerprint(log) if data["feedback"] else "",
+            "data": digest([export.fingerprint(), job.split.until]),
+            "feedback": log.fingerprint() if data["feedback"] else "",
             "asked": digest(asked),
             "written": digest(asked["settings"]),
             "gate": self.draft.state.config,
@@ -133,13 +130,8 @@ class Steps:
         (export, log), rules = self.draft.logs, self.record["recipe"]["rules"]
         late = DAY * 0 if self._until else midnight_before(log.last) - midnight_before(export.last)
         settings = {name: rules[name] for name in ("repeats", "relevant", "fill", "seed")}
-        fitted = self.job.fit(
-            log,
-            self._model,
-            train=days(rules["train"]) + late,
-            until=self.job.split.until,
-            **settings,
-        )
+        settings |= {"train": days(rules["train"]) + late, "until": self.job.split.until}
+        fitted = fit_model(log, self._model, Fitting(**settings))
         train = fitted.train
         blocked = blocked_items(train.item_ids, train.items, rules["ignore_items"], train.cutoff)
         fitted = replace(fitted, unavailable=blocked)
@@ -252,7 +244,9 @@ class Steps:
         split: Rolling = self.job.split.replace(
             until=self._until or export.end, repeats=rules.get("repeats", self.job.split.repeats)
         )
-        return self.job.gather(cases, log, models, split=split, baseline=next(iter(models)))
+        settings = self.job.measuring | self.job.rules.model_dump(exclude_unset=True)
+        settings |= {"split": split, "baseline": next(iter(models))}
+        return gather(cases, log, models, **settings)
 
     def _add(self, findings: Iterable[Finding]) -> Notes:
         self._gate.findings += findings
@@ -275,10 +269,9 @@ class Steps:
         )
 
     @property
-    def _until(self) -> Any:
-        log: Log = self.draft.logs[0]
+    def _until(self) -> datetime | None:
         until = self.job.split.until
-        return until and midnight_before(on_clock(until, log.timezone))
+        return midnight_of(until, self.draft.logs[0].timezone) if until else None
 
     @cached_property
     def _saved(self) -> Fitted:

@@ -11,7 +11,7 @@ from recproof.checks.evidence import CANDIDATE
 from recproof.checks.gate import Gate
 from recproof.data.reading.urls import expanded, scrubbed
 from recproof.errors import import_extra
-from recproof.logs import note
+from recproof.journal import note
 from recproof.releasing.options import Releasing
 
 

@@ -16,7 +16,7 @@ from pydantic import AfterValidator, Field
 from recproof.data.calendar import DAY
 from recproof.data.reading.urls import expanded, redacted, scheme_of, scrubbed
 from recproof.errors import InputError, import_extra
-from recproof.logs import note
+from recproof.journal import note
 from recproof.settings import Settings
 
 Listing = dict[str, Any]

@@ -8,11 +8,11 @@ import polars as pl
 
 from recproof.data.lists import EMPTY
 from recproof.data.log import TITLE
-from recproof.data.reading.names import named_like
+from recproof.data.names import named_like
 from recproof.evaluation.backtest import Attempt
 from recproof.evaluation.plan import Plan
-from recproof.models.outside.python import FittedObject
-from recproof.models.wrappers import unwrapped
+from recproof.models.base import Losses
+from recproof.models.wrappers.base import innermost
 
 USERS_A_SEGMENT = 4
 ITEMS = 10
@@ -44,7 +44,8 @@ class Sampler:
         fold = attempt.exam.fold
         if fold and fold.name == self._last and attempt.label not in self.kept:
             people = _people(attempt, self._plan.baseline) if self._plan.rules.user_data else ()
-            self.kept[attempt.label] = list(people), list(_losses(attempt))
+            losses = Losses.of(innermost(attempt.fitted, attempt.exam.request.train)[0])
+            self.kept[attempt.label] = list(people), losses.rows(attempt.label)
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """`people` and `losses`, where there are any."""
@@ -106,19 +107,3 @@ def _hits_first(people: pl.DataFrame) -> pl.DataFrame:
     ordered = marked.sort("hit", descending=True, maintain_order=True)
     few = ordered.filter(pl.int_range(pl.len()).over(who) < _MOST_CHOSEN)
     return pl.concat([people.filter(~chosen), few])
-
-
-def _losses(attempt: Attempt) -> Iterator[dict[str, Any]]:
-    fitted = unwrapped(attempt.fitted, attempt.exam.request.train)[0]
-    losses = getattr(fitted.fitted if isinstance(fitted, FittedObject) else fitted, "losses", None)
-    curves = {
-        "training": getattr(losses, "training", losses),
-        "validation": getattr(losses, "validation", None),
-    }
-    for kind, curve in curves.items():
-        # A user's own model may use the name for something else.
-        for epoch, loss in enumerate(
-            curve if isinstance(curve, list | tuple | np.ndarray) else (), 1
-        ):
-            if isinstance(loss, float | np.floating) and np.isfinite(loss):
-                yield {"model": attempt.label, "kind": kind, "epoch": epoch, "loss": float(loss)}

@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Self
 
 import polars as pl
 
-from recproof.data.codes import positions
+from recproof.arrays import Codes
+from recproof.data.codes import positions, rows_at
 from recproof.data.grouping import Grouping, crossed
 from recproof.errors import InputError, unknown
 from recproof.finding import Finding
@@ -276,13 +277,12 @@ class Result(Saved):
         if users is None or grouping is None:
             known = [*own, *self._attributes]
             raise unknown("slice (one of items must be given to the run, with --by):", name, known)
-        return grouping.labels(users).gather(self._user_rows)
+        return rows_at(grouping.labels(users), self._user_rows)
 
     @cached_property
-    def _user_rows(self) -> pl.Series:
+    def _user_rows(self) -> Codes:
         """The row of `users` for each row of `sums`."""
-        rows = positions(self.tables["sums"]["user"], self.tables["users"]["user"])
-        return pl.Series(rows).replace(-1, None)
+        return positions(self.tables["sums"]["user"], self.tables["users"]["user"])
 
     def _search(self, measure: Measure, models: list[str], pairs: bool) -> tuple[list[Row], int]:
         families = [self._names(name) for name in self.by if name not in ("day", "user")]

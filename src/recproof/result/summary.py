@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from recproof.display import Summary, Table, counted, number, percent, tally, with_interval
+from recproof.display import (
+    Summary,
+    Table,
+    counted,
+    number,
+    percent,
+    rows_used,
+    tally,
+    with_interval,
+)
 from recproof.result.figures import Row
 from recproof.result.verdict import Verdict
 
@@ -27,8 +36,7 @@ def preamble(record: Record) -> Iterator[tuple[str, str]]:
     """What was tested, on whom."""
     protocol, source, population = record["protocol"], record["input"], record["population"]
     yield "Protocol", protocol["description"]
-    used = f"{source['used']:,} of {counted(source['rows'], 'row')} used from {source['source']}."
-    yield "Input", used + tally("Set aside", source["set_aside"])
+    yield "Input", rows_used(source)
     if not population:
         return
     scored = counted(population["users"], "user")

@@ -10,7 +10,7 @@ import polars as pl
 from scipy.special import stdtr
 
 from recproof.data.codes import number_rows
-from recproof.display import Summary, Table, counted, number
+from recproof.display import Summarised, Summary, Table, counted, number
 from recproof.result.figures import THIN, Figures, Row
 from recproof.result.sums import ByUser, Measure, user_keys
 from recproof.statistics.clustered import CONFIDENCE, Estimate
@@ -19,7 +19,7 @@ from recproof.statistics.multiple import holm
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class WeakSpots:
+class WeakSpots(Summarised):
     """Where models are weak, on one metric.
 
     Attributes:
@@ -39,13 +39,7 @@ class WeakSpots:
     divisive_items: pl.DataFrame
     grey_sheep: pl.DataFrame
 
-    def __repr__(self) -> str:
-        return self._summary().text()
-
-    def _repr_html_(self) -> str:
-        return self._summary().html()
-
-    def _summary(self) -> Summary:
+    def summary(self) -> Summary:
         found = f"{len(self.slices):,} in {counted(self.tests, 'comparison')} on {self.metric}"
         slices = [
             row | {"slice": ", ".join(map("=".join, row["slice"].items()))} for row in self.slices

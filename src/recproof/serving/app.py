@@ -14,12 +14,12 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from recproof.errors import InputError
-from recproof.logs import note
+from recproof.journal import note
 from recproof.serving import messages as m
-from recproof.serving.desk import Desk
-from recproof.serving.front import Front, Json, failure
+from recproof.serving.answering import Answerer
+from recproof.serving.following import Follower
+from recproof.serving.middleware import Guard, Json, failure
 from recproof.serving.options import Serving, token_for
-from recproof.serving.shelf import Shelf
 from recproof.store import events
 from recproof.store.versions import Store
 from recproof.version import __version__
@@ -31,7 +31,7 @@ _POLL_SECONDS = 0.25
 def make_app(store: Store, options: Serving) -> FastAPI:
     """An ASGI app, with the champion open."""
     token, registry = token_for(options.host), CollectorRegistry()
-    desk = Desk(Shelf(store, options))
+    answerer = Answerer(Follower(store, options))
     with suppress(OSError):  # a store may be mounted read-only
         events.mend(store.events)
 
@@ -40,7 +40,7 @@ def make_app(store: Store, options: Serving) -> FastAPI:
         stop = threading.Event()
         chores = [
             threading.Thread(target=_repeat, args=(chore, stop), daemon=True)
-            for chore in (desk.shelf.refresh, desk.write)
+            for chore in (answerer.follower.refresh, answerer.write)
         ]
         for thread in chores:
             thread.start()
@@ -48,45 +48,45 @@ def make_app(store: Store, options: Serving) -> FastAPI:
         stop.set()
         for thread in chores:
             thread.join()
-        desk.shelf.close()
+        answerer.follower.close()
 
     app = FastAPI(title="recproof", version=__version__, lifespan=lifespan, redoc_url=None)
     problems: Any = {code: {"model": m.Problem} for code in (400, 401, 403, 413, 422)}
     bearer = [Depends(HTTPBearer(auto_error=False))] if token else []  # for the OpenAPI page
-    routers = _lists(desk), _watching(desk, registry)
+    routers = _lists(answerer), _watching(answerer, registry)
     for router in routers:
         app.include_router(router, responses=problems, dependencies=bearer)
     app.add_exception_handler(InputError, lambda _, error: failure(error))
     app.add_exception_handler(RequestValidationError, _invalid)
     paths = {getattr(route, "path", "") for router in routers for route in router.routes}
-    app.add_middleware(Front, desk, token, paths, registry)
+    app.add_middleware(Guard, answerer, token, paths, registry)
     return app
 
 
-def _lists(desk: Desk) -> APIRouter:
+def _lists(answerer: Answerer) -> APIRouter:
     router = APIRouter()
 
     @router.get("/recommend", response_model=m.Answer)
     async def recommend(asked: Annotated[m.ForUser, Query()]) -> Json:
         """One user's list."""
-        return Json(await desk.answer_soon(asked))
+        return Json(await answerer.answer_soon(asked))
 
     @router.post("/recommend", response_model=m.Answer)
     def recommend_from_history(asked: m.ForVisitor) -> Json:
         """A list from what a visitor has just done, with no refit."""
-        return Json(desk.answer([asked.user], asked, asked.history)[0])
+        return Json(answerer.answer([asked.user], asked, asked.history)[0])
 
     @router.post("/batch", response_model=m.Answers)
     def batch(asked: m.ForUsers) -> Json:
         """Several users' lists, in the order asked."""
-        replies = zip(asked.users, desk.answer(asked.users, asked), strict=True)
+        replies = zip(asked.users, answerer.answer(asked.users, asked), strict=True)
         return Json({"lists": [{"user": user, **reply} for user, reply in replies]})
 
     @router.get("/similar", response_model=m.Answer)
     def similar(asked: Annotated[m.ForItem, Query()]) -> Json:
         """The items most like one item, by the champion."""
-        desk.limit(asked.k, blocked=asked.blocked)
-        served, depth = desk.shelf.pair.champion, asked.offset + asked.k
+        answerer.limit(asked.k, blocked=asked.blocked)
+        served, depth = answerer.follower.pair.champion, asked.offset + asked.k
         table = served.fitted.similar_items(
             asked.item, depth, blocked=served.blocked(asked.blocked)
         )
@@ -96,8 +96,8 @@ def _lists(desk: Desk) -> APIRouter:
     @router.get("/users", response_model=m.Audience)
     def users(asked: Annotated[m.ForAudience, Query()]) -> Json:
         """The users who score one item highest, by the champion."""
-        desk.limit(asked.k)
-        served = desk.shelf.pair.champion
+        answerer.limit(asked.k)
+        served = answerer.follower.pair.champion
         table = served.fitted.users_for(asked.item, asked.k).select("user", "score")
         return Json({"users": table.to_dicts(), "version": served.name})
 
@@ -105,7 +105,7 @@ def _lists(desk: Desk) -> APIRouter:
     def feedback(given: Annotated[m.Events, Body()]) -> Json:
         """One event or several. The answer comes once they are on the disk."""
         try:
-            desk.record(given)
+            answerer.record(given)
         except OSError:
             return Json({"detail": "The events could not be stored. Send them again later."}, 503)
         return Json({"recorded": len(given)})
@@ -113,18 +113,18 @@ def _lists(desk: Desk) -> APIRouter:
     return router
 
 
-def _watching(desk: Desk, registry: CollectorRegistry) -> APIRouter:
+def _watching(answerer: Answerer, registry: CollectorRegistry) -> APIRouter:
     router = APIRouter()
     if SHARED_METRICS in os.environ:
         registry = CollectorRegistry()
         MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-    registry.register(_State(desk))
+    registry.register(_State(answerer))
 
     @router.get("/health")
     async def health() -> m.Health:
         """Always 200 while lists are served. `degraded` means that something needs a look."""
-        pair, problems = desk.shelf.pair, _problems(desk)
-        experiment = desk.experiment(pair)
+        pair, problems = answerer.follower.pair, _problems(answerer)
+        experiment = answerer.experiment(pair)
         return m.Health(
             status="degraded" if problems else "ok",
             version=pair.champion.name,
@@ -142,8 +142,8 @@ def _watching(desk: Desk, registry: CollectorRegistry) -> APIRouter:
 
 
 class _State:
-    def __init__(self, desk: Desk) -> None:
-        self.desk = desk
+    def __init__(self, answerer: Answerer) -> None:
+        self.answerer = answerer
 
     def collect(self) -> list[GaugeMetricFamily]:
         created = GaugeMetricFamily(
@@ -151,15 +151,15 @@ class _State:
             "When a version was made.",
             labels=["arm", "version"],
         )
-        for arm, served in vars(self.desk.shelf.pair).items():
+        for arm, served in vars(self.answerer.follower.pair).items():
             if served:
                 created.add_metric([arm, served.name], served.created.timestamp())
-        count = len(_problems(self.desk))
+        count = len(_problems(self.answerer))
         return [created, GaugeMetricFamily("recproof_problems", "As in /health.", count)]
 
 
-def _problems(desk: Desk) -> list[str]:
-    return [*desk.shelf.problems, *["events"] * desk.unwritable]
+def _problems(answerer: Answerer) -> list[str]:
+    return [*answerer.follower.problems, *["events"] * answerer.unwritable]
 
 
 def _invalid(_: Any, error: Any) -> Json:

@@ -1,6 +1,5 @@
 """Every user's list, as one Parquet file."""
 
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import polars as pl
 from recproof.errors import InputError
 from recproof.serving.options import Loading
 from recproof.serving.served import Served, read_banned
+from recproof.store.durable import replacing
 from recproof.store.runs import write_table
 from recproof.store.versions import Store
 
@@ -24,20 +24,14 @@ def export(store: Store, file: Path, k: int, version: str | None, options: Loadi
         store, store.folder(version).name, options.trust_code, read_banned(options.blocked)
     )
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with (
-            closing(served),
-            tempfile.TemporaryDirectory(prefix=".saving-", dir=file.parent) as aside,
-        ):
+        with closing(served), replacing(file) as whole:
             parts: list[Path] = []
             rows = 0
             for table in served.tables(k):
-                parts.append(Path(aside, str(len(parts))))
+                parts.append(whole.with_name(str(len(parts))))
                 write_table(table, parts[-1], compression="lz4")
                 rows += len(table)
-            whole = Path(aside, "all")
             pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(whole)
-            whole.replace(file)
     except OSError as error:
         raise InputError(f"Can't write {file}: {error.strerror or error}.") from error
     except pl.exceptions.PolarsError as error:  # Polars drops the cause of some failed writes

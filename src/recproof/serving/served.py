@@ -14,12 +14,11 @@ import polars as pl
 from recproof.arrays import Bools
 from recproof.data.calendar import on_clock
 from recproof.data.eligibility import blocked_items
-from recproof.data.ids import as_text
-from recproof.data.reading.roles import find_roles
-from recproof.data.reading.sources import load
-from recproof.logs import now
+from recproof.data.reading.lists import read_item_ids
+from recproof.journal import now
 from recproof.models.fitted import Fitted
-from recproof.store.versions import Store, writing
+from recproof.store.durable import writing
+from recproof.store.versions import Store
 
 Listed = list[dict[str, Any]]
 _SLOTS_AT_ONCE = 2_000_000
@@ -97,8 +96,4 @@ class Served:
 
 def read_banned(path: str | None) -> list[str]:
     """The ids in a file's item column."""
-    if path is None:
-        return []
-    source = load(Path(path), "the blocked items")
-    column = source.table[find_roles(source, {"item": None}, ["item"])["item"]]
-    return as_text(column, source.name).drop_nulls().to_list()
+    return [] if path is None else read_item_ids(Path(path), "the blocked items").to_list()

@@ -8,7 +8,7 @@ import tempfile
 from typing import Any
 
 from recproof.errors import InputError, import_extra
-from recproof.logs import note
+from recproof.journal import note
 from recproof.serving.options import Serving, token_for
 from recproof.store.versions import Store
 
@@ -23,7 +23,7 @@ def serve(store: Store, options: Serving) -> None:
         import_extra(name, "serve") for name in ("uvicorn", "fastapi", "prometheus_client")
     )
     from recproof.serving.app import SHARED_METRICS
-    from recproof.serving.shelf import Shelf
+    from recproof.serving.following import Follower
 
     _require_free(options.host, options.port)
     os.environ[_HANDOVER] = json.dumps([str(store.root), options.model_dump()])
@@ -32,7 +32,7 @@ def serve(store: Store, options: Serving) -> None:
     settings |= {"log_level": "warning", "timeout_keep_alive": 75, "server_header": False}
     if options.workers == 1:
         return uvicorn.run(worker(), **settings)  # type: ignore[no-any-return]
-    Shelf(store, options).close()  # a worker that can't start would only be started again
+    Follower(store, options).close()  # a worker that can't start would only be started again
     with tempfile.TemporaryDirectory(prefix="recproof-") as os.environ[SHARED_METRICS]:
         settings |= {"workers": options.workers, "timeout_worker_healthcheck": 120}
         return uvicorn.run(f"{__name__}:worker", factory=True, **settings)  # type: ignore[no-any-return]

@@ -3,9 +3,12 @@
 import fcntl
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from recproof.errors import InputError
 
 
 def sync(path: Path) -> None:
@@ -24,6 +27,34 @@ def replace_text(path: Path, text: str) -> None:
     sync(aside)
     aside.replace(path)
     sync(path.parent)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` once it is whole and on the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".saving-", dir=path.parent) as aside:
+        yield (new := Path(aside, "new"))
+        sync(new)
+        new.replace(path)
+    sync(path.parent)
+
+
+def require_format(what: object, found: object, known: int) -> None:
+    """Refuse what a later release saved."""
+    if found != known:
+        raise InputError(
+            f"{what} has format {found}, and this recproof reads format {known}. Upgrade recproof."
+        )
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Turns a full or read-only disk into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Can't write to {folder}: {error.strerror or error}.") from error
 
 
 def checksum(path: Path) -> str:

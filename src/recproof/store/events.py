@@ -14,7 +14,7 @@ import polars as pl
 from pydantic_core import to_json
 
 from recproof.errors import InputError
-from recproof.logs import now
+from recproof.journal import now
 from recproof.store.durable import locked, sync
 
 IMPRESSION, ASSIGNMENT = "impression", "assigned"

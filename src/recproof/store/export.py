@@ -50,10 +50,11 @@ def export(table: pl.DataFrame, path: Target, **others: Callable[[], str]) -> No
     write_text(path, "\ufeff" * (ending == "csv") + makers[ending]())
 
 
-def write_text(path: Target, text: str) -> None:
+def write_text(path: Target, text: str, mode: str = "w") -> None:
     """Write a file, and any folders above it."""
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_text(text, encoding="utf-8", newline="")
+        with open(path, mode, encoding="utf-8", newline="") as file:
+            file.write(text)
     except OSError as error:
         raise InputError(f"Can't write {path}: {error.strerror}.") from error

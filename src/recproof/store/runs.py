@@ -11,14 +11,15 @@ from typing import Any
 import polars as pl
 
 from recproof.errors import InputError
+from recproof.store.durable import require_format
 
 FORMAT_VERSION = 1
-RECORD = "run.json"
+RECORD, REPORT = "run.json", "report.html"
 _MARK = "recproof_run"
 
 
 def check_writable(folder: Path) -> None:
-    """Refuse a folder that a run could not be saved in, before the run takes its time."""
+    """Refuse a folder that a run could not be saved in."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"Can't save the run in {folder}: {nearest} is not a writable folder.")
@@ -66,11 +67,7 @@ def load_run(folder: Path) -> tuple[dict[str, Any], dict[str, pl.DataFrame]]:
     version = record.pop(_MARK, None)
     if version is None:
         raise InputError(f"{folder} holds no saved run. Make one with --out {folder}.")
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"The run in {folder} has format {version}, and this recproof reads format "
-            f"{FORMAT_VERSION}. Upgrade recproof."
-        )
+    require_format(f"The run in {folder}", version, FORMAT_VERSION)
     try:
         files = {name: folder / _table_file(name) for name in record.pop("tables")}
         return record, {name: pl.read_parquet(file.read_bytes()) for name, file in files.items()}

@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from recproof.display import Table, number
 from recproof.errors import InputError, unknown
-from recproof.store.durable import checksum, locked, replace_text, sync
+from recproof.store.durable import checksum, locked, replace_text, require_format, sync, writing
 
 FORMAT_VERSION = 1
 POINTER, RECORD = "store.json", "version.json"
@@ -269,15 +269,6 @@ class Store:
                 _write(self.root, pointer)
 
 
-@contextmanager
-def writing(folder: Path) -> Iterator[None]:
-    """Turns a full or read-only disk into a message."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"Can't write to {folder}: {error.strerror or error}.") from error
-
-
 def _row(record: dict[str, Any]) -> list[str]:
     if record["status"] == "damaged":
         return [record["version"], "damaged", *[""] * 5]
@@ -300,9 +291,5 @@ def _read(file: Path) -> dict[str, Any] | None:
         return None
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise InputError(f"Can't read {file}: {error!r}.\nRestore it from a copy.") from error
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"{file} has format {version}, and this recproof reads format {FORMAT_VERSION}. "
-            "Upgrade recproof."
-        )
+    require_format(file, version, FORMAT_VERSION)
     return record

@@ -7,8 +7,6 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import polars.selectors as cs
-
 from recproof.data.splits import Rolling
 from recproof.errors import InputError, import_extra
 from recproof.evaluation.backtest import backtest
@@ -54,7 +52,6 @@ def search(
 
 
 def _identity(plan: Plan, label: str, metric: Asked, space: Space) -> dict[str, Any]:
-    events = plan.log.coded.select(cs.numeric() | cs.temporal() | cs.enum())
     identity = {
         "model": plan.models[label].spec,
         "metric": metric.name,
@@ -62,7 +59,7 @@ def _identity(plan: Plan, label: str, metric: Asked, space: Space) -> dict[str, 
         "higher_is_better": metric.metric.higher_is_better,
         "space": {name: written(values) for name, values in space.items()},
         "protocol": plan.protocol(),
-        "log": str(events.hash_rows().sum()),
+        "log": plan.log.fingerprint(),
         "description": plan.protocol()["description"],
     }
     return dict(json.loads(json.dumps(identity)))

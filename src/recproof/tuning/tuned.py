@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from recproof.display import Summary, Table, counted, number
+from recproof.display import Summarised, Summary, Table, counted, number
 from recproof.errors import InputError
 from recproof.store.runs import RECORD, load_run
 from recproof.store.saved import Record, Saved, Tables
@@ -26,7 +26,7 @@ class Trial:
 
 
 @dataclass(eq=False, repr=False)
-class Tuned(Saved):
+class Tuned(Saved, Summarised):
     """A search's trials. Their values chose the winner, so they flatter it: report a backtest.
 
     Attributes:
@@ -89,13 +89,7 @@ class Tuned(Saved):
             )
         return cls.opened(folder, record, {})
 
-    def __repr__(self) -> str:
-        return self._summary().text()
-
-    def _repr_html_(self) -> str:
-        return self._summary().html()
-
-    def _summary(self) -> Summary:
+    def summary(self) -> Summary:
         names, given = list(self.search["space"]), self.trials[0]
         rows = [
             [*(_short(trial.settings.get(name, "as given")) for name in names), number(trial.value)]

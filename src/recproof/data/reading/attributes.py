@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from recproof.data.codes import positions
+from recproof.data.codes import positions, rows_at
 from recproof.data.features import CODE_NAME
 from recproof.data.ids import as_text
 from recproof.data.log import DATES, TITLE
-from recproof.data.reading.names import named_like
+from recproof.data.names import column_called, named_like
+from recproof.data.overlap import Overlap
+from recproof.data.reading.loading import load
 from recproof.data.reading.nested import as_lists
 from recproof.data.reading.options import Reading
-from recproof.data.reading.roles import column_called, find_roles
-from recproof.data.reading.sources import Source, load
-from recproof.data.reading.table import AmbiguousError
+from recproof.data.reading.roles import find_roles
+from recproof.data.reading.source import AmbiguousError, Source
 from recproof.data.reading.times import as_times, cells
 from recproof.data.reading.values import as_numbers
 from recproof.errors import InputError, examples
@@ -31,19 +32,18 @@ class Attributes:
     table: pl.DataFrame
     source: str
 
+    @property
+    def with_ids(self) -> pl.DataFrame:
+        """The table after a column of the ids, which is named `user` or `item`."""
+        return pl.DataFrame([self.ids, *self.table])
+
     def of(self, ids: pl.Series) -> pl.DataFrame:
         """A row for each of `ids`, with nulls for one that the table lacks."""
-        rows = pl.Series(positions(ids, self.ids)).replace(-1, None)
-        return self.table.select(pl.all().gather(rows))
+        return rows_at(self.table, positions(ids, self.ids))
 
     def require_shared(self, ids: pl.Series, other: str) -> None:
         """Refuse a table that describes none of `ids`."""
-        if (positions(self.ids, ids) < 0).all():
-            raise InputError(
-                f"None of the {len(self.ids):,} ids in {self.source} appears in {other}.\n"
-                f"  {self.source} has: {examples(self.ids)}    {other} has: {examples(ids)}\n"
-                "Export the same ids in both."
-            )
+        Overlap.of(self.ids, ids).require(self.ids.name, self.source, other)
 
 
 def read_attributes(role: str, reading: Reading) -> Attributes | None:

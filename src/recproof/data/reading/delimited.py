@@ -14,10 +14,10 @@ from typing import Any
 import duckdb
 import polars as pl
 
+from recproof.data.names import is_usual
 from recproof.data.reading.files import MAX_LINE_BYTES, File
 from recproof.data.reading.grid import HEAD_ROWS, column_names, find_header, without_furniture
-from recproof.data.reading.names import is_usual
-from recproof.data.reading.table import Source
+from recproof.data.reading.source import Source
 from recproof.display import counted
 from recproof.errors import InputError
 

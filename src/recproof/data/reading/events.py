@@ -9,17 +9,18 @@ import numpy as np
 import polars as pl
 
 from recproof.arrays import Codes, Keys
-from recproof.data.codes import compact, encode, positions
+from recproof.data.codes import compact, encode, positions, rows_at
 from recproof.data.ids import encode_ids, id_keys
 from recproof.data.log import Log
 from recproof.data.reading.attributes import Attributes, as_attribute, read_attributes
+from recproof.data.reading.loading import load
 from recproof.data.reading.nested import one_item_a_row
 from recproof.data.reading.options import Reading
 from recproof.data.reading.ordering import gathered, in_order, stray_rows
 from recproof.data.reading.roles import find_roles, no_column
-from recproof.data.reading.sources import Source, load
-from recproof.data.reading.table import AmbiguousError
-from recproof.data.reading.values import as_event_types, as_numbers, as_times
+from recproof.data.reading.source import AmbiguousError, Source
+from recproof.data.reading.times import as_times
+from recproof.data.reading.values import as_event_types, finite_numbers
 from recproof.data.relevance import returns
 from recproof.errors import InputError
 from recproof.threads import in_parallel
@@ -40,14 +41,14 @@ STRAY = "stray late date"
 _ID_ROLES = ("user", "item", "session", "order")
 
 
-def read_log(given: Any, reading: Reading) -> Log:
+def read_log(given: Any, reading: Reading, called: str = "the log") -> Log:
     """Read a path, a URL or a table. A Log passes through."""
     if isinstance(given, Log):
         if reading.model_fields_set:
             names = ", ".join(sorted(reading.model_fields_set))
             raise InputError(f"The log is already read. Give {names} to recproof.read instead.")
         return given
-    log = typed_log(load(given, "the log", reading), reading)
+    log = typed_log(load(given, called, reading), reading)
     require_rows(log)
     users, items = read_attributes("user", reading), read_attributes("item", reading)
     for attributes, ids in ((users, log.user_ids), (items, log.item_ids)):
@@ -145,24 +146,19 @@ def _typed(
             return encode_ids(column, where, missing, joined=source.files > 1)
         if role == "time":
             return as_times(column, own, reading.timezone).rechunk()
-        return as_event_types(column) if role == "event" else _finite(column, own)
+        if role == "event":
+            return as_event_types(column)
+        return finite_numbers(column, own).cast(pl.Float64)
 
     typed = dict(zip(roles, in_parallel(read, list(roles)), strict=True))
     (typed["user"], user_ids), (typed["item"], item_ids) = typed["user"], typed["item"]
     for role in (role for role in ("session", "order") if role in typed):
         (codes, ids), users = typed[role], typed["user"]
-        typed[role] = pl.Series(id_keys(ids)).gather(pl.Series(codes).replace(-1, None))
+        typed[role] = rows_at(pl.Series(id_keys(ids)), codes)
         if role == "session" and users.min() < 0:
             typed["user"] = np.where((users < 0) & (codes >= 0), codes + len(user_ids), users)
             user_ids = pl.concat([user_ids, "session:" + ids])
     return pl.DataFrame(typed).hstack(extras), user_ids, item_ids
-
-
-def _finite(column: pl.Series, source: Source) -> pl.Series:
-    numbers = as_numbers(column, source).cast(pl.Float64).fill_nan(None)
-    if numbers.is_infinite().any():
-        raise source.unreadable(column, numbers.is_infinite().arg_true()[0], "a finite number")
-    return numbers
 
 
 def _is_plain(column: pl.Series) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from recproof.data.reading.names import is_usual
+from recproof.data.names import is_usual
 
 Row = Sequence[str]
 HEAD_ROWS = 100

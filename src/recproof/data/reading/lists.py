@@ -1,16 +1,19 @@
-"""Tables of recommendations or predictions, and of the truth to judge them by."""
+"""Tables of recommendations or predictions, of the truth to judge them by, and of items."""
 
 from collections import Counter
 from typing import Any
 
 import polars as pl
 
-from recproof.data.reading.names import named_like
+from recproof.data.ids import as_text
+from recproof.data.names import column_called, named_like
+from recproof.data.reading.loading import load
 from recproof.data.reading.nested import PLACE, one_item_a_row
 from recproof.data.reading.options import Reading
-from recproof.data.reading.roles import NONE, column_called, find_roles
-from recproof.data.reading.sources import Source, load
-from recproof.data.reading.values import as_event_types, as_numbers, as_times
+from recproof.data.reading.roles import NONE, find_roles
+from recproof.data.reading.source import Source
+from recproof.data.reading.times import as_times
+from recproof.data.reading.values import as_event_types, as_numbers
 from recproof.data.relevance import returns
 from recproof.errors import InputError, examples
 
@@ -50,6 +53,13 @@ def read_truth(given: Any, reading: Reading) -> Source:
         table = table.remove(returns(table))
         set_aside += Counter({"return": len(source.table) - len(table)})
     return Source(table, source.name, source.trec, set_aside=set_aside)
+
+
+def read_item_ids(given: Any, name: str) -> pl.Series:
+    """The distinct ids in a list, or in a table's item column."""
+    source = load({"item": given} if isinstance(given, list | tuple) else given, name)
+    column = source.table[find_roles(source, {"item": None}, ["item"])["item"]]
+    return as_text(column, source.name).drop_nulls().unique(maintain_order=True)
 
 
 def _spread(given: Any, name: str, reading: Reading) -> Source:

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from recproof.data.reading.names import named_like, plain
-from recproof.data.reading.roles import column_called
-from recproof.data.reading.table import Source
+from recproof.data.names import column_called, named_like, plain
+from recproof.data.reading.source import Source
 from recproof.errors import InputError
 
 PLACE = "place in list"

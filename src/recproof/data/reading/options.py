@@ -23,6 +23,7 @@ def _known_encoding(name: str) -> str:
     return name
 
 
+NO_ID = ("NA", "NULL", "\\N")
 Zone = Annotated[str, AfterValidator(_known_zone)]
 
 
@@ -72,7 +73,7 @@ class Reading(Format):
     """A table of item attributes."""
     users: Any = None
     """A table of user attributes."""
-    missing: Annotated[tuple[str, ...], CommaSeparated] = ("NA", "NULL", "\\N")
+    missing: Annotated[tuple[str, ...], CommaSeparated] = NO_ID
     """What stands for no user, besides an empty cell."""
     timezone: Zone | None = None
     """The zone whose midnight ends a day. Times with no offset stand as written."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Mapping
 
-from recproof.data.reading.names import named_like, plain
-from recproof.data.reading.table import Source
+from recproof.data.names import column_called, named_like
+from recproof.data.reading.source import Source
 from recproof.errors import InputError, examples, unknown
 
 NONE = "none"
@@ -42,13 +42,6 @@ def find_roles(
     for role in (role for role in required if role not in found):
         raise no_column(source, role)
     return {role: found[role] for role in roles if role in found}
-
-
-def column_called(name: str | None, columns: list[str]) -> str | None:
-    """The column with this name, in any case or spacing, or with this number."""
-    if name is None or name in columns:
-        return name
-    return next((c for c in columns if plain(c) in (plain(name), f"column{name}")), None)
 
 
 def no_column(source: Source, role: str) -> InputError:

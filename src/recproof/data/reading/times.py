@@ -6,7 +6,7 @@ from typing import cast
 
 import polars as pl
 
-from recproof.data.reading.table import AmbiguousError, Source
+from recproof.data.reading.source import AmbiguousError, Source
 from recproof.errors import InputError
 
 BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n")

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from recproof.data.reading.files import File
-from recproof.data.reading.table import Source
+from recproof.data.reading.source import Source
 from recproof.errors import InputError
 
 _RUN = r"^\s*(?P<user>\S+)\s+{}\s+(?P<item>\S+)\s+\d+\s+(?P<score>\S+)\s+\S+"

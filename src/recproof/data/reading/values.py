@@ -1,13 +1,13 @@
 """Reading a column's cells as numbers or event types. One reading holds for the whole column."""
 
+import math
+
 import polars as pl
 
 from recproof.data.codes import encode
-from recproof.data.reading.table import AmbiguousError, Source
-from recproof.data.reading.times import as_times, cells
+from recproof.data.reading.source import AmbiguousError, Source
+from recproof.data.reading.times import cells
 from recproof.errors import InputError
-
-__all__ = ["as_event_types", "as_numbers", "as_times"]
 
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|kr\.?|zł|Kč"
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -31,6 +31,19 @@ def as_numbers(column: pl.Series, source: Source) -> pl.Series:
             return numbers.fill_nan(None)
     codes, distinct = encode(text)
     return _from_text(distinct, source, doubtful).gather(codes)
+
+
+def finite_numbers(cells: pl.Series, source: Source) -> pl.Series:
+    """Numbers, with null for a blank or NaN."""
+    numbers = as_numbers(cells, source)
+    if numbers.dtype.is_integer():
+        return numbers
+    numbers = numbers.cast(pl.Float64)
+    if math.isfinite(numbers.sum()):
+        return numbers
+    if numbers.is_infinite().any():
+        raise source.unreadable(cells, numbers.is_infinite().arg_true()[0], "a finite number")
+    return numbers.fill_nan(None)
 
 
 def as_event_types(column: pl.Series) -> pl.Series:

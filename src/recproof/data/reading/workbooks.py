@@ -3,10 +3,10 @@
 import fastexcel
 import polars as pl
 
+from recproof.data.names import is_usual
 from recproof.data.reading.files import File
 from recproof.data.reading.grid import HEAD_ROWS, column_names, find_header, without_furniture
-from recproof.data.reading.names import is_usual
-from recproof.data.reading.table import Source
+from recproof.data.reading.source import Source
 from recproof.errors import InputError, unknown
 
 

@@ -3,12 +3,13 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
 from recproof.arrays import Ints
 from recproof.data.log import Log
+from recproof.data.repeats import Repeats
 from recproof.errors import InputError
 from recproof.finding import Finding
 from recproof.settings import Settings
@@ -42,7 +43,7 @@ class Split(Settings):
 
     name: ClassVar[str]
 
-    repeats: Literal["auto", "allow", "exclude"] = "auto"
+    repeats: Repeats = "auto"
     """Whether items that a user has seen may be recommended and count as hits."""
 
     @abstractmethod

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from datetime import datetime
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from pydantic import Field
 
 from recproof.data.calendar import DAY, Moment, midnight_before, on_clock
 from recproof.data.log import Log
+from recproof.data.repeats import Repeats
 from recproof.data.splits.base import Fold, Share, Split
 from recproof.errors import InputError
 
@@ -59,7 +60,7 @@ class NextItem(Time):
 
     name: ClassVar[str] = "next-item"
 
-    repeats: Literal["auto", "allow", "exclude"] = "allow"
+    repeats: Repeats = "allow"
     """Whether items from earlier in the session may be recommended and count as hits."""
     steps: int = Field(200, ge=1, le=10_000)
     """The most steps that next-item judges for one user."""

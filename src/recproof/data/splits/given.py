@@ -8,12 +8,11 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
-from recproof.data.codes import positions
-from recproof.data.ids import id_keys
 from recproof.data.log import Log
+from recproof.data.overlap import Overlap
 from recproof.data.splits.base import Fold, Split
 from recproof.data.splits.by_row import holding_out
-from recproof.errors import InputError, examples
+from recproof.errors import InputError
 from recproof.finding import Finding
 
 HELD_OUT = "held out"
@@ -56,42 +55,22 @@ def joined(train: Log, test: Log) -> Log:
                 f"Only one of {train.source} and {test.source} has a column for the {role}.\n"
                 "Give both tables the same columns."
             )
-    if (positions(test.item_ids, train.item_ids) < 0).all():
-        raise InputError(
-            f"None of the items in {test.source} appears in {train.source}.\n"
-            f"  One has: {examples(test.item_ids)}    the other has: {examples(train.item_ids)}\n"
-            "Export the same item ids in both."
-        )
-    user_ids, users = _united(train.user_ids, test.user_ids, train.users)
-    item_ids, items = _united(train.item_ids, test.item_ids, train.items)
+    Overlap.of(test.item_ids, train.item_ids).require("item", test.source, train.source)
+    train = train.including("user", test.user_ids).including("item", test.item_ids)
+    test = test.including("user", train.user_ids).including("item", train.item_ids)
 
-    def recoded(log: Log, held_out: bool) -> pl.DataFrame:
+    def marked(log: Log, held_out: bool) -> pl.DataFrame:
         return log.coded.with_columns(
             pl.selectors.by_name("event", require_all=False).cast(pl.String),
             pl.lit(held_out).alias(HELD_OUT),
-            user=positions(log.user_ids, user_ids)[log.coded["user"].to_numpy()],
-            item=positions(log.item_ids, item_ids)[log.coded["item"].to_numpy()],
         )
 
-    coded = pl.concat([recoded(train, False), recoded(test, True)], how="diagonal_relaxed")
+    coded = pl.concat([marked(train, False), marked(test, True)], how="diagonal_relaxed")
     if train.has("event"):
         coded = coded.cast({"event": pl.Enum(coded["event"].drop_nulls().unique().sort())})
     return replace(
         train,
         coded=coded.sort("time", maintain_order=True) if train.has("time") else coded.rechunk(),
-        user_ids=user_ids,
-        item_ids=item_ids,
-        users=users,
-        items=items,
         source=f"{train.source} and {test.source}",
         set_aside=dict(Counter(train.set_aside) + Counter(test.set_aside)),
     )
-
-
-def _united(
-    ours: pl.Series, theirs: pl.Series, attributes: pl.DataFrame | None
-) -> tuple[pl.Series, pl.DataFrame | None]:
-    ids = pl.concat([ours, theirs.filter(positions(theirs, ours) < 0)])
-    ids = ids.gather(np.argsort(id_keys(ids)))
-    rows = pl.Series(positions(ids, ours)).replace(-1, None)
-    return ids, None if attributes is None else attributes.select(pl.all().gather(rows))

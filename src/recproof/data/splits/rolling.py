@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field
 
-from recproof.data.calendar import DAY, Days, Moment, days, midnight_before, on_clock
+from recproof.data.calendar import DAY, Days, Moment, days, midnight_before, midnight_of
 from recproof.data.log import Log
 from recproof.data.splits.base import MAX_FOLDS, Fold, Split
 from recproof.display import counted
@@ -105,7 +105,7 @@ class Rolling(Split):
 
     def _span(self, log: Log) -> tuple[datetime, datetime]:
         self._require_time(log)
-        end = midnight_before(on_clock(self.until, log.timezone)) if self.until else log.end
+        end = midnight_of(self.until, log.timezone) if self.until else log.end
         return midnight_before(log.first), end
 
     def _fold(self, log: Log, cutoff: datetime) -> Fold:

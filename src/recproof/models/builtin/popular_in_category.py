@@ -1,6 +1,5 @@
 """The bestsellers of the aisle that the user knows best."""
 
-import re
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,6 +9,7 @@ from recproof.arrays import Keys
 from recproof.data.features import Column
 from recproof.data.ids import id_keys
 from recproof.data.lists import Lists
+from recproof.data.names import trait_column
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
 from recproof.errors import InputError, unknown
@@ -17,8 +17,6 @@ from recproof.models.base import Model
 from recproof.models.builtin.popular import Popular
 from recproof.models.inputs.links import Links
 from recproof.models.ranking import Picking, best_by_links
-
-_USUAL = re.compile("categor|genre|department|aisle", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +56,7 @@ class PopularInCategory(Model):
 
     def _labels(self, items: pl.DataFrame | None) -> pl.Series:
         names = [] if items is None else items.columns
-        name = self.column or next(filter(_USUAL.search, names), None)
+        name = self.column or trait_column("category", names)
         if items is None or name is None:
             raise InputError(
                 f"{self.name} needs each item's category. The items have: "

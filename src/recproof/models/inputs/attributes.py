@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import polars as pl
 from pydantic import BeforeValidator
 
+from recproof.data.codes import rows_at
 from recproof.data.features import Vocabulary
 from recproof.data.log import DATES, RELEASED
 from recproof.data.train import Request
@@ -33,7 +34,7 @@ def user_table(request: Request) -> pl.DataFrame | None:
     known = request.train.users
     if request.attributes is not None or known is None:
         return request.attributes
-    return known.select(pl.all().gather(pl.Series(request.rows).replace(-1, None)))
+    return rows_at(known, request.rows)
 
 
 def shared_features(table: pl.DataFrame | None) -> Vocabulary:

@@ -17,8 +17,8 @@ from pydantic import Field
 
 from recproof.data.lists import Lists
 from recproof.data.log import Log
+from recproof.data.names import named_like
 from recproof.data.rankings import Rankings
-from recproof.data.reading.names import named_like
 from recproof.data.reading.urls import expanded, redacted
 from recproof.data.train import Request, Train
 from recproof.errors import InputError, ModelError, examples, unknown

@@ -15,7 +15,7 @@ from recproof.data.log import Log
 from recproof.data.rankings import Rankings
 from recproof.data.reading.lists import read_lists
 from recproof.data.reading.options import Reading
-from recproof.data.reading.sources import Source
+from recproof.data.reading.source import Source
 from recproof.data.reading.urls import shown_path
 from recproof.data.train import Request, Train
 from recproof.errors import InputError

@@ -12,6 +12,7 @@ from recproof.data.lists import EMPTY, MAX_K, Lists
 from recproof.data.train import Request, Train
 from recproof.models.base import Model, Recommender, Space
 from recproof.models.outside.frozen import Frozen
+from recproof.models.outside.python import FittedObject
 
 BATCH = 20_000
 
@@ -79,6 +80,12 @@ def unwrapped(fitted: Recommender, train: Train) -> tuple[Recommender, Train]:
     while isinstance(fitted, Wrapped):
         train, fitted = fitted.base_window(train), fitted.base
     return fitted, train
+
+
+def innermost(fitted: Recommender, train: Train) -> tuple[Any, Train]:
+    """As `unwrapped`, but a model of the user's is their own object."""
+    inner, window = unwrapped(fitted, train)
+    return inner.fitted if isinstance(inner, FittedObject) else inner, window
 
 
 @dataclass(frozen=True, eq=False)

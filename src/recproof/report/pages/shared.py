@@ -1,10 +1,10 @@
 """What pages of several kinds have in common: changes, findings and the method."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from recproof.finding import WORST_FIRST, counted_by_status
 from recproof.report.charts import Cell, Interval, Intervals, Key, Tone
 from recproof.report.layout import Note, Panel, Section
 from recproof.report.words import DIFFERENCE, LIFT, Digits, Row, lift_digits, listed, sentence, span
@@ -14,13 +14,6 @@ MARKS = (
     "Lines are 95% intervals. A mark is hollow where the change could be chance, allowing for "
     "the number of comparisons."
 )
-_STATUSES = {
-    "fail": "failed",
-    "inconclusive": "inconclusive",
-    "warn": "warned",
-    "pass": "passed",
-    "skip": "skipped",
-}
 _FIRST_SCREEN_NOTES = 3
 _BARE = re.compile(r"[-\d.]+|true|false|yes|no", re.IGNORECASE)
 
@@ -77,7 +70,7 @@ def notes_of(
     findings: Iterable[Row], purpose: Callable[[str], str] = lambda check: ""
 ) -> list[Note]:
     """The worst first."""
-    ordered = sorted(findings, key=lambda one: list(_STATUSES).index(one["status"]))
+    ordered = sorted(findings, key=lambda one: WORST_FIRST.index(one["status"]))
     return [
         Note(
             one["status"],
@@ -93,9 +86,7 @@ def notes_of(
 
 def statuses(notes: Sequence[Note]) -> str:
     """`1 failed and 22 passed.`"""
-    counts = Counter(note.status for note in notes)
-    parts = [f"{counts[status]} {word}" for status, word in _STATUSES.items() if counts[status]]
-    return f"{listed(parts, most=len(_STATUSES))}."
+    return f"{listed(counted_by_status(note.status for note in notes), len(WORST_FIRST))}."
 
 
 def notes_panel(title: str, notes: Sequence[Note], otherwise: str) -> Panel:

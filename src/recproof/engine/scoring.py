@@ -12,7 +12,7 @@ from recproof.data.buckets import NUMBERED, Bucket, Buckets
 from recproof.data.log import Log
 from recproof.data.outline import Outline, census, users_in
 from recproof.data.reading.attributes import Attributes
-from recproof.data.reading.sources import Source
+from recproof.data.reading.source import Source
 from recproof.data.reading.urls import redacted
 from recproof.data.relevance import Relevance
 from recproof.data.train import Train, cut_window

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recproof.errors import InputError
-from recproof.logs import note
+from recproof.journal import note
 from recproof.serving.options import CHALLENGER, Serving
 from recproof.serving.served import Served, read_banned
 from recproof.store.versions import Store
@@ -24,7 +24,7 @@ class Pair:
         return {one.name: one for one in (self.champion, self.challenger) if one}
 
 
-class Shelf:
+class Follower:
     """Opens a new version beside the old one, and switches only once it has answered.
 
     Attributes:

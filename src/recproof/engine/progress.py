@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from recproof.display import printable
+
 
 @contextmanager
 def progress_bar(total: int, shown: bool) -> Iterator[Callable[[str], None]]:
@@ -30,4 +32,4 @@ def progress_bar(total: int, shown: bool) -> Iterator[Callable[[str], None]]:
         disable=not console.is_terminal,
     ) as bar:
         task = bar.add_task("starting", total=total)
-        yield lambda note: bar.update(task, advance=1, description=note)
+        yield lambda note: bar.update(task, advance=1, description=printable(note))

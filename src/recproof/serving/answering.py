@@ -8,12 +8,12 @@ from typing import Any
 
 from recproof.errors import InputError
 from recproof.experiments.assignment import Assignment
-from recproof.logs import note, now
+from recproof.journal import note, now
 from recproof.models.asking import VISITOR
+from recproof.serving.following import Follower, Pair
 from recproof.serving.messages import Event, ForUser, Page
 from recproof.serving.options import CHALLENGER, HOLDOUT, NO_EXPERIMENT
 from recproof.serving.served import Listed, Served
-from recproof.serving.shelf import Pair, Shelf
 from recproof.store import events
 
 Reply = dict[str, Any]
@@ -21,15 +21,15 @@ Lines = tuple[str, bytes]  # a folder, and what is to be added to its file
 _MOST_UNWRITTEN = 200_000
 
 
-class Desk:
+class Answerer:
     """One worker's answers. Impressions wait in memory for `write`; feedback never waits.
 
     Attributes:
         unwritable: Whether the last attempt to record events failed.
     """
 
-    def __init__(self, shelf: Shelf) -> None:
-        self.shelf, self.options, self.unwritable = shelf, shelf.options, False
+    def __init__(self, follower: Follower) -> None:
+        self.follower, self.options, self.unwritable = follower, follower.options, False
         name, split = self.options.experiment, self.options.split
         self._assignment = Assignment(salt=name, shares=split) if name and split else None
         self._shown: deque[Lines] = deque(maxlen=_MOST_UNWRITTEN)
@@ -55,7 +55,7 @@ class Desk:
     def answer(self, users: Sequence[str | None], page: Page, history: Any = None) -> list[Reply]:
         """Each user's reply, from one call to the model of each arm."""
         self.limit(page.k, users=users, blocked=page.blocked, history=history or ())
-        pair = self.shelf.pair
+        pair = self.follower.pair
         users = [user and pair.champion.spelt(user) for user in users]
         experiment, places = self.experiment(pair), defaultdict(list)
         for place, user in enumerate(users):
@@ -85,7 +85,7 @@ class Desk:
     def record(self, feedback: Sequence[Event]) -> None:
         """Return once the events are on the disk, after the impressions that led to them."""
         self.limit(events=feedback)
-        pair, time, lines = self.shelf.pair, now(), []
+        pair, time, lines = self.follower.pair, now(), []
         experiment, spelt = self.experiment(pair), pair.champion.spelt
         for one in feedback:
             user, item = spelt(one.user), one.item and spelt(one.item)
@@ -103,7 +103,7 @@ class Desk:
                     files[folder, kind].append(lines)
             try:
                 for (folder, kind), parts in files.items():
-                    events.append(self.shelf.store.events / folder, parts, kind)
+                    events.append(self.follower.store.events / folder, parts, kind)
                     self.unwritable = False
             except OSError as error:
                 if not self.unwritable:

@@ -1,4 +1,4 @@
-"""Structured logs, for the commands that run unattended."""
+"""What the commands that run unattended write to stderr."""
 
 import json
 import sys

@@ -13,20 +13,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from recproof.api.engine import bucketed
-from recproof.api.score_job import lists_input
 from recproof.data.buckets import Bucket, Buckets, Input
 from recproof.data.ids import encode_ids
 from recproof.data.log import Log
 from recproof.data.outline import LOG, USERS, Outline, census, log_input, users_input
-from recproof.data.rankings import Overlap
+from recproof.data.overlap import Overlap
 from recproof.data.reading.attributes import read_attributes
 from recproof.data.reading.lists import read_lists
 from recproof.data.reading.options import Reading
+from recproof.data.repeats import repeat_counts
 from recproof.data.splits import Split
+from recproof.engine.choosing import bucketed
+from recproof.engine.scoring import lists_input
 from recproof.errors import InputError
 from recproof.evaluation.backtest import Backtest
-from recproof.evaluation.plan import Plan, repeat_counts
+from recproof.evaluation.plan import Plan
 from recproof.evaluation.rules import Rules
 from recproof.evaluation.tally import Tally, merge
 from recproof.metrics import Asked

@@ -43,6 +43,13 @@ USUAL_NAMES = {
     "relevance": "relevance rel gain grade",
     "label": "label / clicked click",
 }
+# Patterns, of which the first that fits some column wins.
+_TRAITS = {
+    "category": "categor(y|ies)(id|name)? genres? department class "
+    ".*(categor|genre|department|aisle).*",
+    "creator": "creators?(id)? artist author brand seller vendor director publisher "
+    "(creator|artist|author|brand|seller|vendor|director|publisher)(s|id|name)",
+}
 _KNOWN = {name for names in USUAL_NAMES.values() for name in names.split()} - {"/"}
 
 
@@ -50,6 +57,19 @@ def plain(name: str) -> str:
     """A name without its case, its spacing, a unit in brackets or a RecBole type."""
     bare = re.sub(r"(?<=\S)\s*(\(.*\)|\[.*\]|:(token|float)(_seq)?)\s*$", "", name.lower())
     return re.sub(r"[\W_]", "", bare)
+
+
+def column_called(name: str | None, columns: list[str]) -> str | None:
+    """The column with this name, in any case or spacing, or with this number."""
+    if name is None or name in columns:
+        return name
+    return next((c for c in columns if plain(c) in (plain(name), f"column{name}")), None)
+
+
+def trait_column(trait: str, columns: list[str]) -> str | None:
+    """The item attribute that is likeliest to hold each item's `category` or `creator`."""
+    names = _TRAITS[trait].split()
+    return next((one for name in names for one in columns if re.fullmatch(name, plain(one))), None)
 
 
 def is_usual(name: str) -> bool:

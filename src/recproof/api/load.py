@@ -1,4 +1,4 @@
-"""Saving runs of every kind with their report, and opening them again."""
+"""`recproof.load`."""
 
 import importlib
 from pathlib import Path
@@ -6,10 +6,8 @@ from typing import Any
 
 from recproof.errors import InputError
 from recproof.store.runs import load_run
-from recproof.store.saved import Folder as Folder
-from recproof.store.saved import Saved
+from recproof.store.saved import Folder, Saved
 
-REPORT = "report.html"
 # Imported on use, so that opening an experiment doesn't wait for the models.
 _KINDS = {
     "backtest": ("result.result", "Result"),
@@ -30,13 +28,3 @@ def load(folder: Folder) -> Any:
     module, name = _KINDS[kind]
     made: type[Saved] = getattr(importlib.import_module(f"recproof.{module}"), name)
     return made.opened(folder, record, tables)
-
-
-def save(result: Saved, folder: Folder) -> Path:
-    """Save a run with its report, and return the report's path."""
-    from recproof.report.views import page_of
-
-    if not getattr(result, "protocol", {}).get("user_data", True):
-        result = result.without_user_data()
-    result.save(folder, {REPORT: page_of(result).html()})
-    return Path(folder, REPORT)

@@ -1,6 +1,5 @@
 """Getting a table out of a file, a glob, a folder, a URL or another library's frame."""
 
-import json
 import os
 import re
 from collections import Counter
@@ -11,17 +10,17 @@ from typing import Any
 
 import polars as pl
 
+from recproof.data.names import plain
+from recproof.data.reading.databases import from_database
 from recproof.data.reading.files import File, cloud_files, local_files, partition_of
-from recproof.data.reading.frames import from_database, from_memory
-from recproof.data.reading.names import plain
+from recproof.data.reading.frames import from_memory
+from recproof.data.reading.json_files import read_json
 from recproof.data.reading.nested import flattened
 from recproof.data.reading.options import Format
-from recproof.data.reading.table import Source
+from recproof.data.reading.source import Source
 from recproof.data.reading.trec import read_trec, trec_pattern
 from recproof.data.reading.urls import expanded, redacted, scheme_of, scrubbed, split_part
 from recproof.errors import InputError, examples
-
-__all__ = ["SUFFIXES", "Source", "batches", "load"]
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".parquet", ".json", ".jsonl", ".xlsx")
 _CLOUDS = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss", "http", "https")
@@ -135,7 +134,7 @@ def _read(
     if kind == "Arrow":
         return _slices(pl.scan_ipc(paths, glob=False, hive_partitioning=False), kind, rows)
     if kind.startswith("JSON"):
-        return [_json(files, kind)]
+        return [read_json(files, kind)]
     # Importing DuckDB and fastexcel takes longer than reading a small file.
     if kind == "workbook":
         from recproof.data.reading.workbooks import read_workbook
@@ -152,27 +151,3 @@ def _slices(table: pl.LazyFrame, kind: str, rows: int | None) -> Iterator[Source
     count = table.select(pl.len()).collect().item() if rows else 0
     for start in range(0, max(count, 1), rows or 1):
         yield Source(table.slice(start, rows).collect(), "", kind=kind)
-
-
-def _json(files: list[File], kind: str) -> Source:
-    def lines() -> Iterator[tuple[str, str]]:
-        for file in files:
-            with file.open() as text:
-                yield from ((f"{file.name}, line {n:,}", line) for n, line in enumerate(text, 1))
-
-    def find(column: str, text: str) -> str | None:
-        value = re.compile(rf'{re.escape(column.rpartition(".")[2])}"\s*:\s*"?\s*{re.escape(text)}')
-        return next((place for place, line in lines() if value.search(line)), None)
-
-    read: Any = pl.read_json if kind == "JSON" else pl.read_ndjson
-    try:
-        copies = (file.as_utf8() for file in files)
-        tables = [read(copy.path, infer_schema_length=None) for copy in copies]
-    except pl.exceptions.PolarsError:
-        for place, line in lines() if kind == "JSON lines" else ():
-            try:
-                json.loads(line.strip() or "{}", parse_constant=int)  # JSON has no NaN
-            except ValueError as error:
-                raise InputError(f"A line is not JSON: {place}.\n  {line[:200].strip()}") from error
-        raise
-    return Source(pl.concat(tables, how="diagonal_relaxed"), "", kind=kind, find=find)

@@ -13,8 +13,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from recproof.errors import InputError, ModelError
-from recproof.logs import note
-from recproof.serving.desk import Desk
+from recproof.journal import note
+from recproof.serving.answering import Answerer
 from recproof.serving.messages import ForUser
 from recproof.serving.options import TOKEN, is_loopback
 
@@ -39,7 +39,7 @@ def failure(error: Exception) -> Json:
     return Json({"detail": "The model could not answer. The server's log says why."}, 500)
 
 
-class Front:
+class Guard:
     """ASGI middleware. It answers a well-formed `GET /recommend` itself.
 
     FastAPI's routing and parsing would cost that route more than the model does.
@@ -48,12 +48,12 @@ class Front:
     def __init__(
         self,
         app: ASGIApp,
-        desk: Desk,
+        answerer: Answerer,
         token: str | None,
         paths: set[str],
         registry: CollectorRegistry,
     ) -> None:
-        self.app, self.desk, self.paths = app, desk, paths
+        self.app, self.answerer, self.paths = app, answerer, paths
         self.token = token and token.encode()
         seconds = Histogram(
             "recproof_request_seconds", "Time to answer a request.", ["path", "status"],
@@ -77,7 +77,7 @@ class Front:
             body = await self._body(receive)
             if body is not None:
                 return await self.app(scope, _replay(body, receive), counted)
-            limit = self.desk.options.max_body
+            limit = self.answerer.options.max_body
             response = Json({"detail": f"The body is over the limit of {limit:,} bytes."}, 413)
         return await response(scope, receive, counted)
 
@@ -106,7 +106,7 @@ class Front:
         except ValidationError:
             return None
         try:
-            return Json(await self.desk.answer_soon(asked))
+            return Json(await self.answerer.answer_soon(asked))
         except Exception as error:
             return failure(error)
 
@@ -117,7 +117,7 @@ class Front:
             message = await receive()
             body += message.get("body", b"")
             more = message.get("more_body", False)
-            if len(body) > self.desk.options.max_body:
+            if len(body) > self.answerer.options.max_body:
                 return None
         return bytes(body)
 

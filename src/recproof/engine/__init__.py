@@ -1,0 +1,1 @@
+"""From settings to a finished run: on this machine, in buckets of users, or on Spark."""
