@@ -53,7 +53,7 @@ def blamed_on(culprit: str) -> Iterator[None]:
         yield
     except (InputError, Undefined):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a model's exit code must not pass for a verdict
         plumbing = (str(Path(__file__).parent), str(Path(importlib.__file__).parent), "<")
         frames = traceback.extract_tb(error.__traceback__)
         place = next((frame for frame in frames if not frame.filename.startswith(plumbing)), None)

@@ -12,6 +12,15 @@ def _split_commas(value: Any) -> Any:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
+def _share(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return float(value.strip()[:-1]) / 100
+    if isinstance(value, str | int | float) and abs(float(value)) >= 1:
+        raise ValueError(f"for {value} per cent, write {value}% or {float(value) / 100:g}")
+    return value
+
+
+Relative = Annotated[float, BeforeValidator(_share)]
 CommaSeparated = BeforeValidator(_split_commas)
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -59,12 +68,17 @@ def _explain(kind: type[Settings], error: ValidationError) -> InputError:
     return InputError(f"Bad {name} {given!r:.200}: {reason}" if name else reason)
 
 
-def route(values: Mapping[str, Any], *kinds: type[Settings]) -> list[dict[str, Any]]:
-    """Share flat keyword arguments out among the kinds of settings that declare them."""
+def route(
+    values: Mapping[str, Any], *kinds: type[Settings], also: Iterable[str] = ()
+) -> list[dict[str, Any]]:
+    """Share flat keyword arguments out among the kinds of settings that declare them.
+
+    `also` names the caller's own arguments, which a misspelt one may have meant.
+    """
     known = [name for kind in kinds for name in kind.model_fields]
     for name in values:
         if name not in known:
-            raise unknown("setting", name, known)
+            raise unknown("setting", name, [*also, *known])
     return [{name: values[name] for name in values if name in kind.model_fields} for kind in kinds]
 
 

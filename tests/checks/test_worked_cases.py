@@ -220,3 +220,11 @@ def test_an_item_with_blank_attributes_is_still_listed():
     log = rp.read({"user": ["u"] * 4, "item": ["A", "B", "B", "C"]}, items=items)
     finding = rp.check(log, checks="unlisted-items").findings[0]
     assert (finding.observed, finding.examples) == (0.25, ["item C"])
+
+
+def test_purchases_that_vanish_from_a_busy_log_are_missed_traffic():
+    log = rp.simulate(events=60_000).events
+    lost = (pl.col("time") >= pl.datetime(2024, 6, 10)) & (pl.col("event") == "purchase")
+    assert one(log, "volume").status == "pass"
+    finding = one(log.remove(lost), "volume")
+    assert (finding.status, "has 0 buyers" in finding.examples[0]) == ("fail", True)

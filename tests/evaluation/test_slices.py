@@ -128,7 +128,11 @@ def test_a_day_crossed_with_an_attribute_equals_that_days_run(shop):
 
 @pytest.mark.parametrize(
     ("by", "message"),
-    [("contry", "Did you mean 'country'"), ("plan:3", "does not hold numbers"), ("day", "cutoffs")],
+    [
+        ("contry", "Did you mean 'country'"),
+        ("plan:3", "holds text: free, paid"),
+        ("day", "cutoffs"),
+    ],
 )
 def test_a_slice_that_cannot_be_made_is_refused(by, message):
     log = USERS.select("user", item=pl.col("user") % 7)

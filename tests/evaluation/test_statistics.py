@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import recproof as rp
@@ -69,3 +70,16 @@ def test_no_interval_is_invented():
     row, comparison = result.rows()[0], result.comparisons()[0]
     assert (row["value"], row["low"], comparison["p_value"]) == (1, None, None)
     assert "no interval" in row["reason"]
+
+
+def test_a_lift_over_a_small_noisy_baseline_is_fiellers():
+    def lift(old):
+        models = {"old": hitting(old), "new": hitting(200)}
+        return rp.score(models, hitting(2000), metrics="hit_rate@1").verdicts[0]
+
+    assert (lift(3).outcome, lift(3).low) == ("beats", None)
+    verdict, users = lift(6), np.arange(2000)
+    for end in (verdict.low, verdict.high):
+        assert stats.ttest_1samp(
+            (users < 200) - (1 + end) * (users < 6), 0
+        ).pvalue == pytest.approx(0.05)

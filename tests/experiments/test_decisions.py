@@ -119,7 +119,7 @@ def test_a_saved_run_opens_and_its_command_makes_it_again(cli, file, tmp_path):
         (users(), "--metric spend --control Z", "Unknown arm 'Z'"),
         (users(), "--metric spend --shares A=1,C=1", "no share to the arm 'B'"),
         (users(), "--metric spend --shares A=0,B=1", "a share above 0"),
-        (users(), "--metric spend --by user", "the limit is 200"),
+        (users(), "--metric spend --by user:each", "the limit is 200"),
         (users(), "--metric spend --cuped past", "Unknown column"),
         (users(), "--metric spend --start 2024-01-01", "--start needs times"),
         (users(), "--metric spend --variant spend", "2 to 50 arms"),
@@ -139,3 +139,22 @@ def test_bad_input_gets_a_message(cli, file, table, flags, message):
     ran = cli("ab", file(table), *flags.split())
     assert ran.code == 2
     assert message in ran.err
+
+
+def test_a_covariate_that_the_arm_moved_withholds_the_verdict():
+    noise = np.random.default_rng(1).normal(size=1000)
+    table = users().with_columns(visits=pl.col("spend") + noise, past=noise)
+    (finding,) = rp.ab(table, metrics="spend", cuped="visits").findings[1:]
+    expected = stats.f_oneway(*(arm["visits"] for arm in table.partition_by("arm"))).pvalue
+    assert (finding.status, finding.observed) == ("fail", pytest.approx(expected))
+    assert not rp.ab(table, metrics="spend", cuped="past").withheld
+
+
+def test_numbers_are_sliced_as_in_a_backtest():
+    table = users().with_columns(age=pl.col("user") % 50)
+    sliced = rp.ab(table, metrics="spend", by=["age:20", "age"])
+    assert sliced.table("age:20").select("age:20", "n")[::2].rows() == [
+        ("under 20", 200),
+        ("20 and over", 300),
+    ]
+    assert sliced.table("age")["n"].to_list() == [100] * 10

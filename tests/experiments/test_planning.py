@@ -40,7 +40,7 @@ def test_the_smallest_lift_undoes_the_size():
 
 
 def test_no_arm_is_planned_too_small_to_test():
-    assert planned(mean=1, sd=0.1, lift=1, shares="A=3,B=1")["units"] == 120
+    assert planned(mean=1, sd=0.1, lift="100%", shares="A=3,B=1")["units"] == 120
 
 
 @pytest.mark.parametrize(

@@ -109,10 +109,16 @@ def test_event_rows_give_the_result_of_one_row_per_user():
     assert ours == pytest.approx(theirs)
 
 
-def test_without_a_unit_column_the_output_says_so():
-    result = rp.ab(visits().drop("user"), metrics="value")
-    assert result.record["population"]["units"] == len(visits())
-    assert "each row is a unit" in str(result)
+def test_rows_that_look_like_events_need_a_unit():
+    with pytest.raises(rp.InputError, match="look like events"):
+        rp.ab(visits().drop("user"), metrics="value")
+    household = pl.int_range(400, eager=True) // 4
+    table = pl.DataFrame({"household_id": household, "arm": household % 2, "spend": household % 7})
+    with pytest.raises(rp.InputError, match="--unit household_id"):
+        rp.ab(table, metrics="spend")
+    assert rp.ab(table, metrics="spend", unit="none").record["population"]["units"] == 400
+    stores = table.with_columns(arm=pl.int_range(400) % 2)  # each has units in both arms
+    assert "one for each row" in str(rp.ab(stores, metrics="spend"))
 
 
 def test_doubtful_units_and_rows_are_left_out_and_counted():

@@ -109,10 +109,28 @@ def test_a_bug_in_a_module_that_the_model_imports_is_caught(project):
     helper.write_text("SIGN = 1  # only a comment")
     assert project.release().status == "unchanged"
     helper.write_text("SIGN = -1")
-    sys.modules["tuned_by_hand"].SIGN = -1
     outcome = project.release()
     assert (outcome.status, project.store.record("v2")["change"]) == ("rejected", "source")
     assert "against champion" in outcome.reasons[0]
+
+
+def test_a_version_runs_the_code_that_was_gated(project):
+    (project.folder / "kept_model.py").write_text(OWN_MODEL.replace("tuned_by_hand", "kept_sign"))
+    (helper := project.folder / "kept_sign.py").write_text("SIGN = 1")
+    project.configure("kept_model:Mine").release()
+
+    def lists():
+        return rp.Fitted.load(project.store.folder("v1"), trust_code=True).recommend()
+
+    before = lists()
+    helper.write_text("SIGN = -1")
+    assert project.release().status == "rejected"
+    assert lists().equals(before)
+    assert sys.modules["kept_sign"].SIGN == -1
+    for name in ("kept_model", "kept_sign"):
+        (project.folder / f"{name}.py").unlink()
+        del sys.modules[name]
+    assert lists().equals(before)
 
 
 def test_a_model_that_saves_only_part_of_itself_is_rejected(project):
@@ -219,7 +237,7 @@ def test_a_retry_of_a_publish_that_was_cut_off_publishes_nothing(released, monke
     for step in STEPS[:-1]:
         released.release(step=step)
     with monkeypatch.context() as patch:
-        patch.setattr(rp.Store, "publish", lambda *_: sys.exit())
+        patch.setattr(rp.Store, "publish", lambda *_, **__: sys.exit())
         with pytest.raises(SystemExit):
             released.release(step="publish")
     with pytest.raises(rp.InputError, match="cut off"):

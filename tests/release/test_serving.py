@@ -177,7 +177,7 @@ def test_a_split_runs_while_there_is_a_challenger(released, serve):
         (arm, *given[arm]) for arm in arms
     ]
     client.post("/feedback", json={"user": "u1", "event": "purchase", "value": 9.5})
-    files = sorted(store.events.glob("spring/*"))
+    files = sorted(store.events.glob("spring/*.jsonl"))
     rows = [json.loads(line) for file in files for line in file.read_text().splitlines()]
     held = arms.count("holdout")
     assert Counter(row["event"] for row in rows) == {
@@ -187,6 +187,25 @@ def test_a_split_runs_while_there_is_a_challenger(released, serve):
     }
     assert {row["arm"]: row["planned_share"] for row in rows} == Serving(**SPLIT).split
     assert [(row["arm"], row["value"]) for row in rows if row["value"]] == [(arms[1], 9.5)]
+
+
+def test_an_experiments_name_is_not_used_for_another_challenger(released, serve):
+    store = released.store
+    store.publish("v1", "v2", challenger=True)
+    client = serve(**SPLIT)
+    assert client.get("/health").json()["experiment"] == "spring"
+    store.promote()
+    store.publish("v2", "v1", challenger=True)
+    until(lambda: client.get("/health").json()["problems"] == ["v2"], "the refusal")
+    assert "arm" not in client.get("/recommend?user=u1").json()
+    assert serve(**SPLIT | {"experiment": "summer"}).get("/health").json()["challenger"] == "v2"
+
+
+def test_a_catalogue_with_nothing_to_show_is_a_problem(released, serve, cli):
+    released.events.select("item").write_csv(everything := released.folder / "blocked.csv")
+    assert serve(blocked=str(everything)).get("/health").json()["problems"] == ["catalogue"]
+    ran = cli("export", released.store.root, released.folder / "a.parquet", "--blocked", everything)
+    assert (ran.code, "Every item" in ran.err) == (2, True)
 
 
 def test_one_users_failure_spares_those_who_asked_with_them(released, monkeypatch):

@@ -52,7 +52,7 @@ def ab(
         **settings: Any flag of `recproof ab`, such as `unit`, `variant`, `control`, `shares`,
             `assignments`, `start`, `end`, `cuped` and `test`.
     """
-    for_columns, for_design = route(settings, Columns, Design)
+    for_columns, for_design = route(settings, Columns, Design, also=("metrics", "by"))
     columns, design = Columns(**for_columns), Design(**for_design)
     folder = destination(out)
     specs, by = one_or_many(metrics), one_or_many(by)

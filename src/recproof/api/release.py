@@ -1,6 +1,7 @@
 """`recproof.release`."""
 
 import os
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ from recproof.checks.evidence import CANDIDATE
 from recproof.checks.suites import suite
 from recproof.config import FILE, Config
 from recproof.data.reading.events import read_log
+from recproof.data.reading.options import Reading
 from recproof.data.splits import Rolling
 from recproof.engine.planning import settle
 from recproof.errors import InputError
+from recproof.evaluation.rules import Rules
 from recproof.metrics import choose
 from recproof.models.outside.frozen import Frozen
 from recproof.models.specs import labelled_models
@@ -19,8 +22,11 @@ from recproof.releasing import pipeline, tracking
 from recproof.releasing.alarm import alarm, webhook_url
 from recproof.releasing.draft import Outcome
 from recproof.releasing.options import Job, Releasing
+from recproof.releasing.recipe import forget_edited
 from recproof.store.versions import Store
 from recproof.tuning.options import Tuning
+
+_KEYS = {*Reading.model_fields, *Rolling.model_fields, *Rules.model_fields}
 
 
 def release(
@@ -50,6 +56,8 @@ def release(
     except Exception as error:
         known = isinstance(error, InputError)
         alarm(options, "failed", str(error) if known else f"{type(error).__name__}: {error}")
+        if known and set(re.findall(r"--(\w+)", str(error))) & _KEYS:
+            raise type(error)(f"{error}\nFor a release, write those as keys in {file}.") from error
         raise
     if outcome.gate and not outcome.passed:
         alarm(options, "rejected", outcome.message, outcome.version, outcome.reasons)
@@ -74,7 +82,9 @@ def make_job(config: Config, options: Releasing) -> Job:
     """Check every name and setting, before any data is read."""
     given = config.arguments()
     source, metrics, by = given.pop("log"), given.pop("metrics", None), given.pop("by", ())
-    models = labelled_models(given.pop("models"))
+    models = labelled_models(written := given.pop("models"))
+    if forget_edited(models.values()):
+        models = labelled_models(written)
     reading, split, rules = settle(given.pop("split"), given)
     if CANDIDATE not in models:
         raise InputError(

@@ -14,7 +14,7 @@ from recproof.data.log import Log
 from recproof.data.outline import LOG, Outline, log_input, users_input
 from recproof.data.reading.attributes import Attributes, read_attributes
 from recproof.data.reading.events import read_log
-from recproof.data.reading.lists import read_lists, read_truth
+from recproof.data.reading.lists import is_by_user, read_lists, read_truth
 from recproof.data.reading.loading import load
 from recproof.data.reading.options import Reading
 from recproof.data.reading.roles import find_roles
@@ -71,7 +71,7 @@ def score(
         **settings: Any flag of `recproof score`: those of `read`, and those of judging, such as
             `baseline`, `relevant` and `convention`. Without `history`, `items` is the catalogue.
     """
-    for_reading, for_rules = route(settings, Reading, Judging)
+    for_reading, for_rules = route(settings, Reading, Judging, also=("metrics", "by", "history"))
     for_reading = {name: on_driver(value) for name, value in for_reading.items()}
     asked, reading, rules = choose(metrics), Reading(**for_reading), Judging(**for_rules)
     check_buckets(buckets)
@@ -170,7 +170,7 @@ def _by_label(recs: Any) -> Mapping[str, Any]:
     def is_table(value: Any) -> bool:
         return isinstance(value, str | os.PathLike | Mapping) or hasattr(value, "columns")
 
-    if isinstance(recs, Mapping) and recs and all(map(is_table, recs.values())):
+    if isinstance(recs, Mapping) and all(map(is_table, recs.values())) and not is_by_user(recs):
         return recs
     return {redacted(os.fspath(recs)) if isinstance(recs, str | os.PathLike) else "recs": recs}
 

@@ -20,6 +20,7 @@ from recproof.finding import Finding, Status
 _BUSY = 10
 _NEIGHBOURS = 7 * np.array([-4, -3, -2, -1, 1, 2, 3, 4])
 _RECENT = 28
+HUMAN_ACTIONS = 1500
 
 
 class DayCheck(Check):
@@ -76,7 +77,7 @@ class Gaps(DayCheck):
 
 
 class Volume(DayCheck):
-    """No day has far fewer events or users than is usual for its weekday.
+    """No day has far fewer events, users or buyers than is usual for its weekday.
 
     Far means beyond `factor`, and beyond five times the log's own day-to-day noise. A surge only
     warns, as does a drop that is around a holiday or over four weeks old.
@@ -95,20 +96,24 @@ class Volume(DayCheck):
         if not judged.any():
             raise Undefined("its recent days are all empty")
         low, high = np.zeros((2, len(daily)), np.bool_)
-        for column in ("users", "events"):
-            usual = self.usual(evidence, column)
-            ratios = np.where(judged, daily[column].to_numpy() / np.maximum(usual, 1), 1)
-            noise = 1.4826 * np.median(np.abs(np.log(ratios[judged])))
+        described: dict[int, str] = {}
+        for column in (name for name in ("buyers", "users", "events") if name in daily):
+            counts, usual = daily[column].to_numpy(), self.usual(evidence, column)
+            if not (busy := judged & (usual >= _BUSY)).any():
+                continue
+            ratios = np.where(busy, np.maximum(counts, 0.5) / np.maximum(usual, 1), 1)
+            noise = 1.4826 * np.median(np.abs(np.log(ratios[busy])))
             bound = max(self.factor, np.exp(5 * noise))
             low, high = low | (ratios < 1 / bound), high | (ratios > bound)
+            for at in np.flatnonzero((ratios < 1 / bound) | (ratios > bound)).tolist():
+                described[at] = f"{counts[at]:,} {column}, and {usual[at]:,.0f} is usual"
         lost = low & ~_near_holidays(daily, empty | low)
         lost[:-_RECENT] = False
         odd = low | high
         status: Status = "fail" if lost.any() else "warn" if odd.any() else "pass"
         examples = [
-            f"{daily['day'][int(at)]:%a %Y-%m-%d} has {daily['events'][int(at)]:,} events, "
-            f"and {usual[at]:,.0f} is usual"
-            for at in np.flatnonzero(lost if lost.any() else odd)[::-1]
+            f"{daily['day'][at]:%a %Y-%m-%d} has {described[at]}"
+            for at in np.flatnonzero(lost if lost.any() else odd)[::-1].tolist()
         ]
         message = (
             f"Of the last {counted(judged.sum(), 'trading day')}, {low.sum()} had far less "
@@ -154,7 +159,7 @@ class Bots(Check):
     by_default = "blocks"
     remedy = "Leave out crawlers, test accounts and shared ids before training."
 
-    actions: int = Field(default=1500, ge=1)
+    actions: int = Field(default=HUMAN_ACTIONS, ge=1)
     """The most actions in a day that a person takes."""
     limit: Share = 0.01
     """The share of events that may come from such users."""

@@ -14,6 +14,7 @@ from recproof.arrays import Bools
 from recproof.data.codes import positions
 from recproof.data.lists import OUTSIDE, Lists
 from recproof.data.log import Log
+from recproof.data.relevance import purchase_types
 from recproof.data.splits import Fold
 from recproof.data.train import Request, Train
 from recproof.errors import InputError, Undefined, unknown
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
     from recproof.checks.base import ModelCheck
 
 CANDIDATE = "candidate"
-# The labels that make a model the baseline, if none is named.
-INCUMBENTS = ("current", "champion", "baseline")
 # Users stand in the order of their ids' hash, so the first ones are a fair sample.
 _SAMPLED_USERS = 20_000
 
@@ -195,12 +194,13 @@ class Evidence:
 
     @cached_property
     def daily(self) -> pl.DataFrame:
-        """The number of events and of users on each whole day, empty days included."""
+        """The events, users and perhaps buyers of each whole day, empty days included."""
         end, log = self.end, self.log
         events = log.coded[log.between(log.first, end)]
-        counts = events.group_by(day=pl.col("time").dt.date()).agg(
-            events=pl.len(), users=pl.col("user").n_unique()
-        )
+        figures = {"events": pl.len(), "users": pl.col("user").n_unique()}
+        if log.has("event") and (bought := purchase_types(events["event"].unique().drop_nulls())):
+            figures["buyers"] = pl.col("user").filter(pl.col("event").is_in(bought)).n_unique()
+        counts = events.group_by(day=pl.col("time").dt.date()).agg(**figures)
         days = pl.date_range(log.first.date(), end.date(), closed="left", eager=True)
         frame = days.to_frame("day").join(counts, on="day", how="left", maintain_order="left")
         return frame.fill_null(0)

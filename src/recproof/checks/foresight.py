@@ -4,6 +4,7 @@ Only discoveries count: a user's first event ever on an item. A habit is easy to
 says nothing of a leak.
 """
 
+from datetime import datetime
 from typing import ClassVar
 
 import numpy as np
@@ -14,7 +15,9 @@ from scipy.special import ndtr
 from recproof.arrays import Bools, Codes, Floats
 from recproof.checks.base import ModelCheck
 from recproof.checks.evidence import Evidence, Fit
+from recproof.data.calendar import DAY
 from recproof.data.codes import positions
+from recproof.data.splits import Fold
 from recproof.data.train import Request
 from recproof.display import counted, percent
 from recproof.errors import Undefined
@@ -37,10 +40,10 @@ _YARDSTICKS = ("item-knn", "recent-popular")
 class Foresight(ModelCheck):
     """The lists foresee users' first events on items no better than an honest model could.
 
-    Any of four signs fails it. First-time users get lists that fit them. The first days after the
-    cutoff are foreseen far better than the rest. The lists are the test window's bestsellers. Or
-    they find far more than `item-knn` and `recent-popular`, which are fitted once if the lists
-    find over 15% of what they could.
+    Any of five signs fails it. First-time users get lists that fit them. The first days after the
+    cutoff are foreseen far better than the rest. One cutoff's lists do far better than their
+    neighbours. The lists are the test window's bestsellers. Or they find far more than `item-knn`
+    and `recent-popular`, which are fitted once if the lists find over 15% of what they could.
     """
 
     name: ClassVar[str] = "foresight"
@@ -57,9 +60,7 @@ class Foresight(ModelCheck):
     def observe(self, fit: Fit, evidence: Evidence) -> pl.DataFrame | None:
         if fit.fold is None or fit.fold.cutoff is None or fit.fold.steps:
             return None
-        # Neighbouring folds share nearly all their discoveries, so a few of them tell as much.
-        folds = evidence.plan.folds if evidence.plan else [fit.fold]
-        if fit.fold.cutoff not in [one.cutoff for one in folds[:: -1 - len(folds) // _MOST_FOLDS]]:
+        if evidence.plan and fit.fold.cutoff not in _watched(evidence.plan.folds, fit):
             return None
         found = _discoveries(fit, evidence)
         rows, items = found["row"].to_numpy(), found["item"].to_numpy()
@@ -78,7 +79,7 @@ class Foresight(ModelCheck):
         found = found.with_columns(hits=hit * 1.0 * personal, chance=chance * personal)
         found = found.filter(listed[rows])
         return found.group_by("user", "stranger", "period").agg(
-            pl.col("hits", "chance").sum(), discoveries=pl.len()
+            pl.col("hits", "chance").sum(), discoveries=pl.len(), cutoff=pl.lit(fit.fold.cutoff)
         )
 
     def judge(self, label: str, evidence: Evidence) -> Finding:
@@ -91,6 +92,7 @@ class Foresight(ModelCheck):
         signs = [
             *self._strangers(sums.filter("stranger"))[:1],
             *self._first_days(sums)[:1],
+            *self._one_cutoff(folds)[:1],
             *self._too_good(evidence.latest(label), evidence),
             *_future_chart(evidence.latest(label), evidence),
         ]
@@ -99,6 +101,24 @@ class Foresight(ModelCheck):
             return self.finding("pass", message, limit=self.limit)
         message = "its lists appear to have seen the future."
         return self.finding("fail", message, max(signs)[0], self.limit, (text for _, text in signs))
+
+    def _one_cutoff(self, folds: list[pl.DataFrame]) -> list[tuple[float, str]]:
+        """The other folds would dilute a leak in one, so each is held against its neighbours."""
+        signs, folds = [], [fold for fold in folds if len(fold)]
+        for place, fold in enumerate(folds if len(folds) > 1 else ()):
+            neighbours = folds[max(place - 1, 0) : place] + folds[place + 1 : place + 2]
+            usual = max(map(_hit_rate, neighbours))
+            users = fold.group_by("user").agg(pl.sum("hits", "discoveries")).sort("user")
+            # Lists made days apart are judged on much the same events, so they get less leeway.
+            gaps = (abs(other["cutoff"][0] - fold["cutoff"][0]) for other in neighbours)
+            leeway = self.limit ** (0.5 if max(gaps) <= 7 * DAY else 1)
+            excess = users["hits"] - leeway * usual * users["discoveries"]
+            mean = Moments.of([excess.to_numpy()]).estimate(lambda means: means[0])
+            if usual and mean.value > _SURE * mean.error:
+                times, day = _hit_rate(fold) / usual, fold["cutoff"][0]
+                text = f"those for {day:%Y-%m-%d} do {times:.1f} times as well as their neighbours"
+                signs.append((times, text))
+        return sorted(signs, reverse=True)
 
     def _strangers(self, sums: pl.DataFrame) -> list[tuple[float, str]]:
         """Attributes tell a little about a first-time user, so they get twice the leeway."""
@@ -162,6 +182,19 @@ class Foresight(ModelCheck):
             f"and the best honest yardstick holds {percent(best.sum() / possible)}"
         )
         return [(float(ours.sum() / max(best.sum(), 1)), text)]
+
+
+def _hit_rate(sums: pl.DataFrame) -> float:
+    return float(sums["hits"].sum()) / max(float(sums["discoveries"].sum()), 1)
+
+
+def _watched(folds: list[Fold], fit: Fit) -> list[datetime | None]:
+    """A built-in model runs the same code in each fold, so a few tell as much as all.
+
+    Anything else may leak at one cutoff alone, as a batch job does that was run again later.
+    """
+    step = 1 + len(folds) // _MOST_FOLDS if fit.is_built_in else 1
+    return [fold.cutoff for fold in folds[::-step]]
 
 
 def _future_chart(fit: Fit, evidence: Evidence) -> list[tuple[float, str]]:

@@ -15,7 +15,7 @@ from recproof.finding import Finding, Status
 from recproof.result.figures import Figures
 from recproof.result.result import Result
 from recproof.result.verdict import Verdict, decide
-from recproof.settings import one_or_many
+from recproof.settings import Relative, one_or_many
 from recproof.statistics.clustered import CONFIDENCE, Estimate
 from recproof.statistics.multiple import holm
 
@@ -92,8 +92,8 @@ class Comparison(MetricCheck):
         )
         if verdict.outcome != "inconclusive":
             return text
-        estimate = overall.lift(verdict.model, verdict.baseline)
-        return f"{text} {more_needed(estimate, limit, overall.sums.users)}"
+        excess = overall.excess(verdict.model, verdict.baseline, limit)
+        return f"{text} {more_needed(excess, 0, overall.sums.users)}"
 
 
 class Beats(Comparison):
@@ -107,7 +107,7 @@ class Beats(Comparison):
     by_default = "blocks"
     remedy = "Keep the baseline, improve the model, or judge on more users."
 
-    min_lift: float | None = Field(default=None, ge=0)
+    min_lift: Relative | None = Field(default=None, ge=0, lt=1)
     """The relative lift to be shown. By default the run's, 0.01."""
     seasons: int = Field(default=3, ge=0, le=100)
     """How many earlier windows to try."""
@@ -135,7 +135,7 @@ class Beats(Comparison):
         results = [result for plan in plans if (result := rerun(plan, win.metric))]
         windows = [result.figures()[0] for result in results]
         return len(results), [
-            f"{percent(windows[at].lift(win.model, win.baseline).value, True)} "
+            f"{percent(windows[at].lift(win.model, win.baseline), True)} "
             f"from {results[at].protocol['cutoffs'][0]}"
             for at in shown_worse(windows, win.model, win.baseline, 0.0)
         ]
@@ -152,7 +152,7 @@ class NoWorse(Comparison):
     by_default = "blocks"
     remedy = "Keep the baseline, at least for the users who lose, or judge on more users."
 
-    margin: float = Field(default=0.02, ge=0, lt=1)
+    margin: Relative = Field(default=0.02, ge=0, lt=1)
     """The relative loss that is tolerated."""
     by: list[str] | str | None = None
     """What to slice by. By default segments, and whatever else the run slices by."""
@@ -174,8 +174,7 @@ class NoWorse(Comparison):
             and decide(part, [label], baseline, -self.margin)[0].outcome != "beats"
         ]
         losses = [
-            f"{slice_name(part)} ({percent(part.lift(label, baseline).value, True)})"
-            for part in worse
+            f"{slice_name(part)} ({percent(part.lift(label, baseline), True)})" for part in worse
         ]
         if worse:
             status = "fail"
@@ -234,13 +233,11 @@ def shown_worse(parts: list[Figures], model: str, baseline: str, margin: float) 
     """The places of those of a family where the model loses more than `margin`, after Holm."""
 
     def p_value(part: Figures) -> float | None:
-        better, lift = 1 if part.measure.higher_is_better else -1, part.lift(model, baseline)
-        if part.sums.users < MIN_USERS or not lift.error >= 0:
+        better = 1 if part.measure.higher_is_better else -1
+        p = part.p_of_lift(model, baseline, -better * margin)
+        if p is None or part.sums.users < MIN_USERS:
             return None
-        if better * lift.value >= -margin:
-            return 1.0
-        # A model with no hits has a lift of -100% with no error, however few the baseline's are.
-        return max(lift.p_value(-better * margin), part.difference(model, baseline).p_value())
+        return p if better * part.excess(model, baseline, -better * margin).value < 0 else 1.0
 
     adjusted = holm([p_value(part) for part in parts])
     return [at for at, p in enumerate(adjusted) if p is not None and p < 1 - CONFIDENCE]

@@ -201,7 +201,7 @@ class UnlistedItems(DataCheck):
             f"{percent(share)} of events name one of {counted(int(count), 'item')} that the item "
             f"table lacks (limit {percent(self.limit)})."
         )
-        commonest = log.item_ids.gather(unlisted[np.argsort(-counts, kind="stable")[:5]])
+        commonest = log.item_ids.gather(unlisted[np.argsort(-counts, kind="stable")[:count]][:5])
         return self.at_most(share, self.limit, message, (f"item {item}" for item in commonest))
 
 

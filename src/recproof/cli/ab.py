@@ -17,6 +17,7 @@ def command(
         list[str] | None,
         typer.Option(
             "--metric",
+            "--metrics",
             help="A column, an event type, `ctr=clicks/views`, `mean(score)`, or one of: "
             f"{', '.join(READY)}. Repeats; the first one decides.",
         ),

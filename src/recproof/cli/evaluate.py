@@ -9,6 +9,7 @@ from recproof.cli.flags import By, Json, Metrics, Out, prints_aside, show, with_
 from recproof.config import FILE, arguments
 from recproof.data.reading.options import Reading
 from recproof.data.splits import SPLITS
+from recproof.evaluation.plan import incumbent_among
 from recproof.evaluation.rules import Rules
 
 LogArgument = Annotated[
@@ -53,6 +54,8 @@ def command(
     Example: `recproof evaluate orders.csv -m item-knn -m als:factors=32 --out run`
     """
     given = arguments(log, models=models, split=split, metrics=metrics, by=by, **settings)
+    if isinstance(given["models"], dict):  # a gate file names its baseline by its label
+        given.setdefault("baseline", incumbent_among(given["models"]))
     with prints_aside():
         result = recproof.evaluate(**given, out=out, progress=True, spark=spark, buckets=buckets)
     show(result, as_json, out)

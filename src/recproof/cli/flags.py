@@ -20,7 +20,7 @@ Command = Callable[..., None]
 
 Metrics = Annotated[
     list[str] | None,
-    typer.Option("--metric", help="Such as ndcg@10. Repeats; the first one decides."),
+    typer.Option("--metric", "--metrics", help="Such as ndcg@10. Repeats; the first one decides."),
 ]
 By = Annotated[list[str] | None, typer.Option("--by", help="What to slice by. Repeats.")]
 Out = Annotated[Path | None, typer.Option(help="A folder for the saved run and its report.html.")]

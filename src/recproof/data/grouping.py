@@ -11,7 +11,7 @@ import polars as pl
 
 from recproof.arrays import Ints
 from recproof.data.features import CODE_NAME
-from recproof.errors import InputError
+from recproof.errors import InputError, examples
 
 MAX_SLICES = 10_000
 UNKNOWN = "(unknown)"
@@ -47,7 +47,9 @@ class Grouping:
         if match[2] == "each":
             return cls(name, column)
         if not table[column].dtype.is_numeric():
-            raise InputError(f"Can't cut {column} at {match[2]}: it does not hold numbers.")
+            cells = table[column].cast(pl.String, strict=False).drop_nulls()
+            odd = cells.filter(cells.cast(pl.Float64, strict=False).is_null()).unique().sort()
+            raise InputError(f"Can't cut {column} at {match[2]}: it holds text: {examples(odd)}.")
         return cls(name, column, pl.Series(sorted({float(edge) for edge in match[2].split(",")})))
 
     def labels(self, table: pl.DataFrame) -> pl.Series:
@@ -76,7 +78,7 @@ def crossed(by: str, known: Collection[str] = ()) -> list[str]:
     return [by] if by in known else list(dict.fromkeys(name.strip() for name in by.split("+")))
 
 
-def slices_of(labels: pl.DataFrame) -> Iterator[tuple[Slice, Ints]]:
+def slices_of(labels: pl.DataFrame, most: int = MAX_SLICES) -> Iterator[tuple[Slice, Ints]]:
     """Each combination of labels with its rows. A list of labels puts its row in several."""
     # Columns go by number, since Polars would take a name such as `*` for a pattern.
     given, names, row = labels.columns, list(map(str, range(labels.width))), "row"
@@ -86,10 +88,10 @@ def slices_of(labels: pl.DataFrame) -> Iterator[tuple[Slice, Ints]]:
             labels = labels.with_columns(pl.col(name).list.unique())
             labels = labels.explode(name, empty_as_null=True)
     groups = labels.group_by(names).agg(row)
-    if len(groups) > MAX_SLICES:
+    if len(groups) > most:
         raise InputError(
             f"Slicing by {', '.join(given)} gives {len(groups):,} slices, and the limit is "
-            f"{MAX_SLICES:,}. Group its values first."
+            f"{most:,}. Group its values first."
         )
     groups = groups.sort(names, nulls_last=True)
     for values, rows in zip(groups.select(names).iter_rows(), groups[row], strict=True):

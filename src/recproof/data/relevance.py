@@ -9,11 +9,13 @@ import polars as pl
 
 from recproof.data.log import Log
 from recproof.data.names import plain
+from recproof.display import percent
 from recproof.errors import InputError, unknown
 
 _PURCHASE = re.compile(
     r"(purchase[sd]?|buys?|bought|order(s|ed)?|transactions?|sales?|paid)(completed?|placed)?"
 )
+_FEWEST_RATED, _FEWEST_HIGH = 0.5, 0.01
 _MINIMUM_RATING = re.compile(r"(?:rating\s*>=\s*)?(-?\d+(?:\.\d+)?)")
 
 
@@ -46,7 +48,7 @@ def choose_relevance(log: Log, relevant: str | None = None) -> Relevance:
     """The rule that `relevant` spells out, or else the one that the log's columns suggest."""
     types = sorted(log.coded["event"].unique().drop_nulls()) if log.has("event") else []
     if relevant is None and not types and log.has("rating"):
-        return _ratings_from(log, usual_minimum(log.coded["rating"]))
+        return _ratings_from(log, _plain_minimum(log))
     if relevant == "all" or not (relevant or types):
         return Relevance("every event")
     if relevant and relevant not in types and (minimum := minimum_of(relevant)) is not None:
@@ -71,7 +73,7 @@ def require_types(types: list[str], relevant: str | None, source: str) -> None:
         raise InputError(
             f"None of the event types in {source} is plainly a purchase.\n"
             f"  It has: {', '.join(types[:20])}\n"
-            f"Say which count as a hit, as in --relevant {types[0]}, or give --relevant all."
+            f"Say which count as a hit, as in --relevant {types[-1]}, or give --relevant all."
         )
     for name in names:
         if name not in types:
@@ -90,6 +92,25 @@ def _events_of(log: Log, types: list[str]) -> Relevance:
     hit = pl.col("event").is_in(types).fill_null(False)
     seen = hit | pl.col("rating").is_not_null() if log.has("rating") else hit
     return Relevance(f"{' and '.join(types)} events", hit, seen)
+
+
+def _plain_minimum(log: Log) -> float:
+    """Refuse to guess where ratings are a side note to orders, or counts and not a scale."""
+    ratings = log.coded["rating"]
+    minimum, rated = usual_minimum(ratings), ratings.count() / len(ratings)
+    high = int((ratings >= minimum).sum()) / max(ratings.count(), 1)
+    if rated < _FEWEST_RATED:
+        doubt = f"only {percent(rated)} of its rows have a rating"
+    elif high < _FEWEST_HIGH:
+        doubt = (
+            f"only {percent(high)} of its ratings reach {minimum:g}, which is 70% of the highest"
+        )
+    else:
+        return minimum
+    raise InputError(
+        f"Can't tell what counts as a hit in {log.source}: {doubt}.\n"
+        "Give --relevant all, or a minimum rating, as in --relevant 4."
+    )
 
 
 def _ratings_from(log: Log, minimum: float) -> Relevance:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from recproof.checks.evidence import INCUMBENTS, Evidence
+from recproof.checks.evidence import Evidence
 from recproof.checks.gate import prepare
 from recproof.checks.suites import Case, require_labels
 from recproof.data.calendar import midnight_of
@@ -13,6 +13,7 @@ from recproof.data.reading.events import read_log
 from recproof.data.splits import Split
 from recproof.engine.backtests import run_plan
 from recproof.engine.planning import make_plan, settle
+from recproof.evaluation.plan import incumbent_among
 from recproof.metrics import DEFAULT_METRICS, Metric, choose
 from recproof.models.specs import labelled_models
 from recproof.settings import one_or_many
@@ -38,8 +39,7 @@ def gather(
         return Evidence(log, until=_end(log, chosen), user_data=rules.user_data)
     labelled = labelled_models(models)
     named = [rules.baseline, *(getattr(one, "baseline", None) for one in checks)]
-    incumbents = (label for label in INCUMBENTS if label in labelled)
-    baseline = next(filter(None, named), None) or next(incumbents, None)
+    baseline = next(filter(None, named), None) or incumbent_among(labelled)
     if "popular" in named and "popular" not in labelled:
         labelled |= labelled_models("popular")
     require_labels(cases, list(labelled))

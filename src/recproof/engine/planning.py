@@ -17,6 +17,8 @@ from recproof.models.base import Model
 from recproof.models.outside.files import ListsFile
 from recproof.settings import route
 
+_ARGUMENTS = ("models", "split", "metrics", "by")
+
 
 def settle(split: Split | str, settings: dict[str, Any]) -> tuple[Reading, Split, Rules]:
     """Share out and check the settings. A `test` table needs no --split."""
@@ -28,7 +30,7 @@ def settle(split: Split | str, settings: dict[str, Any]) -> tuple[Reading, Split
     for name in set(settings) - set(kind.model_fields):
         if any(name in other.model_fields for other in SPLITS.values()):
             raise InputError(f"The {kind.name} split has no setting '{name}'.")
-    for_reading, for_split, for_rules = route(settings, Reading, kind, Rules)
+    for_reading, for_split, for_rules = route(settings, Reading, kind, Rules, also=_ARGUMENTS)
     split = split.replace(**for_split) if isinstance(split, Split) else kind(**for_split)
     return Reading(**for_reading), split, Rules(**for_rules)
 

@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from recproof.arrays import Floats
 from recproof.data.lists import OUTSIDE, Lists
@@ -19,6 +20,7 @@ from recproof.evaluation.marking import Marking
 from recproof.evaluation.papers import Exam, PairExam
 from recproof.evaluation.plan import Plan
 from recproof.evaluation.scoreboard import Scoreboard
+from recproof.evaluation.segments import mostly_cold
 from recproof.evaluation.tally import Tally
 from recproof.finding import Finding
 from recproof.metrics import Asked, Judged
@@ -128,6 +130,9 @@ class Backtest:
             tally, plan.protocol(), source, plan.baseline, log.people, findings
         )
         result.tables |= dissent(log)
+        sizes = {one.key["segment"]: one.n for one in result.slices if [*one.key] == ["segment"]}
+        if plan.folds[0].steps is None:
+            result.findings += mostly_cold(sizes, log.has("session"))
         return result
 
     def _sit(
@@ -177,11 +182,16 @@ def _predictions(fitted: Recommender, reads: str, paper: PairExam) -> Floats | s
 
 
 def _require_catalogue_items(label: str, lists: Lists, exam: Exam) -> None:
-    if lists.outside_ids is not None and len(lists.outside_ids) and not (lists.items >= 0).any():
+    """Where ids are numbers, some positions in a matrix pass for ids, but none is a high one."""
+    known = exam.request.train.item_ids
+    if lists.outside_ids is None or lists.outside_ids.is_empty():
+        return
+    listed = known.gather(np.unique(lists.items[lists.items >= 0]))
+    numbers = pl.concat([lists.outside_ids, listed]).cast(pl.Int64, strict=False)
+    if listed.is_empty() or numbers.is_between(0, len(known) - 1).fill_null(False).all():
         raise ModelError(
-            f"None of the items that {label} recommends appears in the training window.\n"
-            f"  {label} gave: {examples(lists.outside_ids)}    "
-            f"the log has: {examples(exam.request.train.item_ids)}\n"
+            f"{label} recommends items that don't appear in the training window.\n"
+            f"  {label} gave: {examples(lists.outside_ids)}    the log has: {examples(known)}\n"
             "Return item ids, not positions in a matrix."
         )
 

@@ -25,7 +25,7 @@ from recproof.errors import InputError
 from recproof.evaluation.papers import Exam, PairExam
 from recproof.evaluation.rules import Rules
 from recproof.evaluation.segments import segments_of
-from recproof.evaluation.slicing import Slicing, either, protected_groups
+from recproof.evaluation.slicing import Slicing, by_item, either, protected_groups
 from recproof.evaluation.steps import Step, steps_of
 from recproof.evaluation.window import FoldItems, Window
 from recproof.metrics.context import Context, Protected
@@ -49,7 +49,7 @@ class Examiner:
 
     def on(self, part: Log) -> Self:
         """For a window of the log, or a bucket of its users. What the whole log settles stays."""
-        settled = ["slicing", "_protected"]
+        settled = ["slicing", "item_table", "_protected"]
         if part.has("time"):
             settled += ["item_arrivals", *["user_arrivals"] * (part.user_ids is self.log.user_ids)]
         examiner = replace(self, log=part)
@@ -74,9 +74,22 @@ class Examiner:
 
     @cached_property
     def slicing(self) -> Slicing:
-        log = self.log
-        others = log.coded.drop("user", "item", *log.columns, HELD_OUT, strict=False)
-        return Slicing.of(self.by, _OWN_SLICES, log.users, log.items, others)
+        others = self._further_columns.drop(pl.DataFrame(self.item_table).columns, strict=False)
+        return Slicing.of(self.by, _OWN_SLICES, self.log.users, self.item_table, others)
+
+    @cached_property
+    def item_table(self) -> pl.DataFrame | None:
+        """The item table, with any column of the log that is sliced by and describes items."""
+        log, asked = self.log, " ".join(self.by).lower()
+        own = pl.DataFrame(log.items)
+        named = (one for one in self._further_columns if one.name.lower() in asked)
+        found = (by_item(log, one) for one in named if one.name not in own.columns)
+        columns = [*own, *(one for one in found if one is not None)]
+        return pl.DataFrame(columns) if columns else log.items
+
+    @property
+    def _further_columns(self) -> pl.DataFrame:
+        return self.log.coded.drop("user", "item", *self.log.columns, HELD_OUT, strict=False)
 
     @cached_property
     def user_arrivals(self) -> Array:
@@ -242,7 +255,7 @@ class _Sitting:
 
     @cached_property
     def _item_labels(self) -> pl.DataFrame:
-        slicing, items = self.examiner.slicing, self.examiner.log.items
+        slicing, items = self.examiner.slicing, self.examiner.item_table
         attributes = items[self.named.items] if items is not None and slicing.of_items else None
         labels = slicing.item_labels(self.named.ids, attributes, self.context)
         if "new_item" in slicing:

@@ -1,6 +1,6 @@
 """Settling everything that a backtest leaves to the data: folds, repeats, models and baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
@@ -17,6 +17,8 @@ from recproof.metrics import Asked
 from recproof.models.base import Model
 from recproof.models.outside.frozen import Frozen
 from recproof.models.specs import as_model, labelled_models
+
+INCUMBENTS = ("current", "champion", "baseline")
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +100,11 @@ class Plan:
             "description": f"{self.split.describe(self.folds)} {hits} {repeats}."
             + self.rules.remarks,
         }
+
+
+def incumbent_among(labels: Collection[str]) -> str | None:
+    """The label that makes a model a gate's baseline, where none is named."""
+    return next((label for label in INCUMBENTS if label in labels), None)
 
 
 def _unknown_ignored(log: Log, rules: Rules) -> list[Finding]:

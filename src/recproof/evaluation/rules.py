@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 from recproof.data.calendar import Moment
 from recproof.errors import examples
 from recproof.metrics import Measuring
-from recproof.settings import CommaSeparated, Seed
+from recproof.settings import CommaSeparated, Relative, Seed
 
 
 def _ascending(bounds: tuple[int, ...]) -> tuple[int, ...]:
@@ -29,8 +29,8 @@ class Judging(Measuring):
     unless the truth has a relevance column."""
     ignore_items: Annotated[tuple[str, ...], CommaSeparated] = ()
     """Items that are never recommended and never count, such as postage, joined by commas."""
-    min_lift: float = Field(0.01, ge=0)
-    """The relative lift that a model must be shown to pass, to beat the baseline."""
+    min_lift: Relative = Field(0.01, ge=0, lt=1)
+    """The relative lift that a model must be shown to pass to beat the baseline, as 1% or 0.01."""
     segments: Annotated[tuple[int, ...], CommaSeparated, AfterValidator(_ascending)] = (5, 11)
     """The counts at which a user becomes regular, and then vip."""
     segment_count: Literal["items", "events", "orders"] = "items"

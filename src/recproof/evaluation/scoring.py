@@ -230,4 +230,8 @@ def _matched(rankings: Rankings, exam: Exam, answers: Answers, tally: Tally) -> 
     tally.counts["misses"][f"users with no list in {source}"] += len(users) - found
     tally.counts["left out"][f"lists in {source} with no truth"] += len(rankings.user_ids) - found
     codes = np.where(items < 0, np.int32(OUTSIDE), items)
-    return Lists(rankings.top(users, codes, exam.request.k))
+    k, lengths = exam.request.k, rankings.items.lengths[users[users >= 0]]
+    tally.counts["misses"][f"empty slots up to {k} in {source}"] += int(
+        np.maximum(k - lengths, 0).sum()
+    )
+    return Lists(rankings.top(users, codes, k))

@@ -1,6 +1,6 @@
 """Placing users in segments by what they did in the training window."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -8,10 +8,13 @@ import polars as pl
 from recproof.arrays import Ints
 from recproof.data.history import History
 from recproof.data.train import Request
+from recproof.display import percent
 from recproof.errors import InputError
 from recproof.evaluation.rules import Judging
+from recproof.finding import Finding
 
 SEGMENTS = pl.Enum(["cold", "new", "regular", "vip"])
+_MOSTLY = 0.9
 
 
 def segments_of(request: Request, rules: Judging) -> pl.Series:
@@ -24,6 +27,17 @@ def segments_of(request: Request, rules: Judging) -> pl.Series:
 def segment_places(history: History, bounds: Sequence[int], counted: str) -> Ints:
     """Each user's place in `SEGMENTS`."""
     return np.searchsorted([1, *bounds], _activity(history, counted), side="right")
+
+
+def mostly_cold(sizes: Mapping[str, int], has_sessions: bool) -> list[Finding]:
+    """A warning if the split leaves models almost nobody to know."""
+    share = sizes.get("cold", 0) / max(sum(sizes.values()), 1)
+    message = (
+        f"{percent(share)} of the users to score have no history, so models give them much the "
+        "same list."
+    )
+    remedy = f"Use --split {'next-item' if has_sessions else 'last'}."
+    return [Finding("cold", "warn", message, remedy=remedy)] * (share > _MOSTLY)
 
 
 def _activity(history: History, counted: str) -> Ints:

@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 
 from recproof.arrays import Bools
+from recproof.data.codes import rows_at
 from recproof.data.grouping import Grouping, crossed
+from recproof.data.log import Log
 from recproof.errors import InputError, unknown
 from recproof.metrics.context import HEAD_SHARE, Context, Protected
 from recproof.result.sums import is_sum
@@ -80,6 +82,20 @@ class Slicing:
             bands[chosen] = np.searchsorted(bounds, context.places[chosen], side="right")
             labels.append(pl.Series("popularity", _BANDS.categories, _BANDS).gather(bands))
         return labels + [one.labels(attributes) for one in self.of_items if attributes is not None]
+
+
+def by_item(log: Log, column: pl.Series) -> pl.Series | None:
+    """Each item's value, if a column of the log holds one for each item and several for a user."""
+    cells = log.coded.select("user", "item").with_columns(value=column).drop_nulls()
+    firsts = cells.unique("item")
+    varies = (
+        cells.select(role, "value").n_unique() > cells[role].n_unique() for role in ("item", "user")
+    )
+    if list(varies) != [False, True]:
+        return None
+    rows = np.full(len(log.item_ids), -1)
+    rows[firsts["item"].to_numpy()] = np.arange(len(firsts))
+    return rows_at(firsts["value"], rows).alias(column.name)
 
 
 def either(name: str, marks: Bools, marked: str, unmarked: str) -> pl.Series:

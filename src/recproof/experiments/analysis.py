@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from recproof.data.grouping import Grouping, slices_of
+from recproof.data.reading.attributes import spelt_alike
 from recproof.errors import InputError
 from recproof.experiments import checks
 from recproof.experiments.arms import Judge, arm_labels, coded, covariates
@@ -16,7 +18,7 @@ from recproof.experiments.measures import Measure
 from recproof.experiments.period import Period, day_name
 from recproof.experiments.samples import ABSENT
 from recproof.experiments.survey import Survey
-from recproof.experiments.units import TWO_ARMS, Units
+from recproof.experiments.units import SEVERAL, TWO_ARMS, Units
 from recproof.finding import Finding
 from recproof.statistics.clustered import CONFIDENCE
 from recproof.statistics.multiple import holm
@@ -43,6 +45,11 @@ def analyse(
         checks.check_ratio(ratio),
         *checks.check_two_arms(units.left_out[TWO_ARMS], len(table)),
         *checks.check_end(design.end, period),
+        *(
+            finding
+            for name in design.cuped
+            for finding in checks.check_covariate(name, table["variant"], table[f"cuped:{name}"])
+        ),
         *_missing(measures, figures["metrics"], counts),
     ]
     withheld = any(finding.status == "fail" for finding in findings)
@@ -99,16 +106,18 @@ def _clock(design: Design, period: Period | None, units: int) -> float | None:
 
 def _slices(table: pl.DataFrame, by: list[str]) -> Iterator[tuple[dict[str, str], pl.DataFrame]]:
     for name in by:
-        if (count := table[f"slice:{name}"].n_unique()) > MAX_SLICES:
-            raise InputError(
-                f"Slicing by {name} gives {count:,} slices, and the limit is {MAX_SLICES}. "
-                "Group its values first."
-            )
-        parts = table.partition_by(f"slice:{name}", as_dict=True)
-        labels = sorted(
-            parts, key=lambda key: (len(key[0]) * key[0].isdecimal(), key)
-        )  # 9 before 10
-        yield from (({name: key[0]}, parts[key]) for key in labels)
+        labels = _grouped(name, table[f"slice:{name}"]).to_frame()
+        yield from ((key, table[rows]) for key, rows in slices_of(labels, MAX_SLICES))
+
+
+def _grouped(name: str, labels: pl.Series) -> pl.Series:
+    """As in a backtest: many numbers go into bins, and a label's case doesn't matter."""
+    known = labels.replace(SEVERAL, None)
+    numbers = known.cast(pl.Float64, strict=False).alias(name.partition(":")[0])
+    if numbers.null_count() == known.null_count() and not known.str.contains(r"^0\d").any():
+        grouping = Grouping.of(name, numbers.to_frame()) or Grouping(name, numbers.name)
+        return grouping.labels(numbers.to_frame())
+    return spelt_alike(labels.alias(name))
 
 
 def _corrected(rows: list[Row]) -> list[Row]:

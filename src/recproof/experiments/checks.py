@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
+import polars as pl
+from scipy.special import chdtrc, fdtrc
 
 from recproof.data.calendar import DAY, midnight_following
 from recproof.display import counted, percent
@@ -83,6 +84,24 @@ def check_missing(
             ALARM,
             remedy="If a blank means none, write 0 in its place.",
         )
+
+
+def check_covariate(name: str, arms: pl.Series, cells: pl.Series) -> Iterator[Finding]:
+    """By one-way ANOVA. Adjusting for what an arm changed would take out its effect too."""
+    value = pl.col("value")
+    groups = pl.DataFrame({"arm": arms, "value": cells}).group_by("arm")
+    counts, means, squares = groups.agg(pl.len(), value.mean(), ss=value.var(ddof=0) * pl.len())[
+        :, 1:
+    ]
+    between = float((counts * (means - cells.mean()) ** 2).sum()) / max(len(counts) - 1, 1)
+    within = float(squares.sum()) / max(len(cells) - len(counts), 1)
+    p_value = (
+        float(fdtrc(len(counts) - 1, len(cells) - len(counts), between / within)) if within else 1
+    )
+    if p_value < ALARM:
+        message = f"{name} differs between the arms (p = {p_value:.3g}), so the test has moved it."
+        remedy = "Give --cuped only columns that were measured before the test."
+        yield Finding("covariates", "fail", message, p_value, ALARM, remedy=remedy)
 
 
 def check_end(end: str | None, period: Period | None) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.special import fdtrc, stdtrit
 
 from recproof.experiments.permutation import Permuted
 from recproof.experiments.samples import Sample
-from recproof.statistics.clustered import CONFIDENCE, Estimate
+from recproof.statistics.clustered import CONFIDENCE, Estimate, fieller
 from recproof.statistics.sequential import always_valid, single_look_level
 from recproof.threads import in_parallel
 
@@ -47,13 +47,15 @@ def contrast(variant: Sample, control: Sample, test: str, clock: float | None) -
 
         wins, p_value = map(float, mannwhitneyu(variant.each(), control.each()))
         row["superiority"] = wins / variant.informative / control.informative
+    size = replace(theirs, value=abs(theirs.value))
+    covariance = -math.copysign(theirs.error**2, theirs.value)
     return row | {
         "low": difference.value - most * difference.error,
         "high": difference.value - least * difference.error,
         "error": difference.error,
         "p_value": always_valid(p_value, clock) if clock else p_value,
-        "lift_low": _fieller(ours, theirs, most),
-        "lift_high": _fieller(ours, theirs, least),
+        "lift_low": fieller(difference, size, covariance, most),
+        "lift_high": fieller(difference, size, covariance, least),
         "test": test,
     }
 
@@ -101,14 +103,3 @@ def _needs_resampling(variant: Sample, control: Sample) -> bool:
     powers = in_parallel(lambda one: one.powers(level), (variant, control))
     squares, cubes = np.sum(powers, axis=0) / count
     return bool(imbalance * abs(cubes) > MOST_SKEW * squares**1.5)
-
-
-def _fieller(ours: Estimate, theirs: Estimate, t: float) -> float | None:
-    """The lift at which the t statistic would be `t` (Fieller, 1954), so that the lift's
-    interval holds 0 just when the difference's does. None unless the control is clear of 0."""
-    room = theirs.value**2 - (t * theirs.error) ** 2
-    if not room > 0:
-        return None
-    sign = math.copysign(1, theirs.value)
-    reach = t * math.sqrt((ours.value * theirs.error) ** 2 + room * ours.error**2)
-    return (sign * ours.value * theirs.value - reach) / room - sign

@@ -16,7 +16,7 @@ class Columns(Format):
     """Where things are in an experiment's table."""
 
     unit: str | None = None
-    """The column of whatever was randomised, usually the user. With none, each row is a unit."""
+    """The column of whatever was randomised, usually the user. With `none`, each row is one."""
     variant: str | None = None
     """The column of arms."""
     time: str | None = None

@@ -12,7 +12,7 @@ from recproof.errors import InputError
 from recproof.experiments.assignment import Shares
 from recproof.experiments.contrast import SMALL_ARM
 from recproof.experiments.record import Recorded, signed
-from recproof.settings import Settings
+from recproof.settings import Relative, Settings
 from recproof.statistics.clustered import CONFIDENCE
 from recproof.statistics.sequential import single_look_level
 
@@ -31,8 +31,8 @@ class Planning(Settings):
     """The metric's level today, per unit: a rate such as 0.02, or a mean."""
     sd: PositiveFloat | None = None
     """Its standard deviation between units. Leave it out for a share of units."""
-    lift: Annotated[float, Field(gt=-1)] | None = None
-    """The relative change to find, such as 0.05. Without it, the smallest that could be found."""
+    lift: Annotated[Relative, Field(gt=-1)] | None = None
+    """The relative change to find, as 5% or 0.05. Without it, the smallest that could be found."""
     units: Annotated[int, Field(gt=0, le=10**12)] | None = None
     """How many units there will be, in all the arms together."""
     daily: PositiveFloat | None = None

@@ -1,6 +1,8 @@
 """An experiment's result, and how it reads."""
 
+from collections import Counter
 from collections.abc import Iterator
+from typing import Self
 
 import polars as pl
 
@@ -17,6 +19,7 @@ from recproof.display import (
 from recproof.errors import unknown
 from recproof.experiments.contrast import MOST_SKEW, SMALL_ARM, Row
 from recproof.experiments.record import Recorded, between, signed
+from recproof.store.saved import FEWEST_UNNAMED
 
 _RULES = {
     "auto": "Welch's t-test of the mean, with the delta method for ratios. A studentised "
@@ -69,6 +72,19 @@ class Experiment(Recorded):
     def to_dict(self) -> Row:
         return super().to_dict() | {"decision": self.decision}
 
+    def without_user_data(self) -> Self:
+        """The label of a very small group, such as an e-mail address, may name a person."""
+        record, sizes = super().without_user_data().record, Counter[tuple[str, str]]()
+        for row in record["metrics"]:
+            sizes[str(row["slice"]), row["metric"]] += row["n"] + row["missing"]
+        for part in ("metrics", "comparisons"):
+            record[part] = [
+                row
+                for row in record[part]
+                if not row["slice"] or sizes[str(row["slice"]), row["metric"]] >= FEWEST_UNNAMED
+            ]
+        return type(self)(record)
+
     def summary(self) -> Summary:
         return Summary(self._preamble(), self._tables(), self._conclusions())
 
@@ -85,12 +101,7 @@ class Experiment(Recorded):
         when = ", {} to {}".format(*protocol["period"]) if protocol["period"] else ""
         yield "Input", rows_used(source, when)
         unit = source["columns"].get("unit")
-        how = (
-            f", one for each {unit}."
-            if unit
-            else ". There is no unit column, so each row is a unit. That is wrong if anyone has "
-            "several rows: name their column with --unit."
-        )
+        how = f", one for each {unit or 'row'}."
         yield "Units", f"{people['units']:,}{how}" + tally("Left out", people["left_out"])
         for place, metric in enumerate(protocol["metrics"]):
             rows = [row for row in self._overall("metrics") if row["metric"] == metric["name"]]

@@ -1,19 +1,21 @@
 """Reading an experiment's table, and its assignments, into compact typed rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from recproof.data.codes import encode
+from recproof.data.features import CODE_NAME
 from recproof.data.ids import as_text
 from recproof.data.names import USUAL_NAMES, column_called
 from recproof.data.reading.roles import find_roles
 from recproof.data.reading.source import Source
 from recproof.data.reading.times import as_times
 from recproof.data.reading.values import as_numbers, finite_numbers
-from recproof.errors import unknown
+from recproof.errors import InputError, unknown
+from recproof.experiments.contrast import SMALL_ARM
 from recproof.experiments.design import Columns
 from recproof.experiments.period import LAST_DAY_NUMBER
 from recproof.experiments.specs import MONEY, column_in, parse
@@ -104,16 +106,17 @@ class Reader:
             listed = find_roles(listing, own, ["unit", "variant"], _NAMES)
         for kind, names in (("slice", self.by), ("cuped", self.cuped)):
             for name in names:
-                if listing is not None and (found := column_called(name, listing.table.columns)):
+                bare = name if name in columns else name.partition(":")[0]
+                if listing is not None and (found := column_called(bare, listing.table.columns)):
                     listed[f"{kind}:{name}"] = found
-                elif found := column_called(name, columns):
+                elif found := column_called(bare, columns):
                     needed[f"{kind}:{name}"] = found
                 else:
                     raise unknown(f"column in {source.name}:", name, columns)
         return needed, listed
 
     def _roles(
-        self, source: Source, measured: Iterable[str], ready: set[str], assigned: bool
+        self, source: Source, measured: Collection[str], ready: set[str], assigned: bool
     ) -> dict[str, str]:
         """A role is looked for only where it is needed, so that no needless doubt stops a run."""
 
@@ -125,7 +128,10 @@ class Reader:
             found = find(source, "unit", required=["unit"])
         else:
             found = find(source, "unit", "variant", "planned", required=["variant"])
-        found |= find(replace(source, table=source.table.drop(set(measured))), "time", "event")
+        unmeasured = replace(source, table=source.table.drop(set(measured) - {*found.values()}))
+        found |= find(unmeasured, "time", "event")
+        if "unit" not in found and self.chosen.unit is None:
+            _require_unit_rows(unmeasured, found)
         if "diversity" in ready:
             found |= find(source, "item")
         if not self.metrics or ready & {*MONEY}:
@@ -156,6 +162,27 @@ class Reader:
         if quantity is not None:
             typed["returned"] = quantity.fill_null(1) <= 0
         return pl.DataFrame(typed)
+
+
+def _require_unit_rows(source: Source, roles: dict[str, str]) -> None:
+    """With no unit column each row is a unit, which finds false wins if the rows are events."""
+    head, arm = source.table.head(_BLOCK), roles["variant"]
+
+    def is_like_units(name: str) -> bool:
+        """Whether it has many values that repeat, each within one arm."""
+        cells = head.select(name, arm).drop_nulls()
+        count = cells[name].n_unique()
+        return SMALL_ARM <= count < 0.9 * len(cells) and cells.n_unique() < 1.05 * count
+
+    ids = (c.name for c in head if c.dtype == pl.String or CODE_NAME.search(c.name))
+    named = (name for name in ids if name not in roles.values())
+    suspect = next(filter(is_like_units, named), None) if head[arm].n_unique() > 1 else None
+    if suspect or "event" in roles:
+        raise InputError(
+            f"{source.name} has no column named like the unit, and its rows look like events.\n"
+            f"Name what was randomised, as in --unit {suspect or 'user_id'}. If each row is a "
+            "unit, give --unit none."
+        )
 
 
 def _bucketed(parts: list[pl.DataFrame]) -> list[list[pl.DataFrame]]:

@@ -14,7 +14,7 @@ from recproof.experiments.distinct import all_distinct
 from recproof.experiments.measures import Measure
 from recproof.experiments.period import Period, day_of
 
-TWO_ARMS = "in two arms"
+TWO_ARMS, SEVERAL = "in two arms", "(several)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +171,7 @@ def _enter(
             known = _masked(rows, time, own & pl.col(name).is_not_null())
             first = listed | (time == _by_unit(owners.earliest(known, period)))
         labels, several = owners.labels(_masked(rows, pl.col(name), first))
-        table[name] = labels.cast(pl.String).set(several, "(several)").fill_null("(blank)")
+        table[name] = labels.cast(pl.String).set(several, SEVERAL)
     return rows, table
 
 

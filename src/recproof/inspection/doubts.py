@@ -7,6 +7,7 @@ import numpy as np
 
 from recproof.data.log import Log
 from recproof.display import counted, percent
+from recproof.evaluation.segments import mostly_cold
 from recproof.finding import Finding
 
 _PLACEHOLDER = (
@@ -16,7 +17,6 @@ _SET_ASIDE_SHARE = 0.05
 _DUPLICATE_SHARE = 0.01
 _HEAVY_SHARE, _HEAVY_TIMES_MEDIAN = 0.05, 100
 _DESCRIBED_SHARE = 0.9
-_COLD_SHARE = 0.9
 _GAP_DAYS = 7
 _USERS_PER_FOLD = 100
 
@@ -46,13 +46,7 @@ def _population(segments: dict[str, int], folds: int, has_sessions: bool) -> Ite
             f"A fold would score about {counted(round(users), 'user')}, so intervals will be wide.",
             "Lengthen --horizon, or use --split last.",
         )
-    if segments["cold"] > _COLD_SHARE * total:
-        yield _warn(
-            "cold",
-            f"{percent(segments['cold'] / total)} of the users to score have no history, so "
-            "models would give them much the same list.",
-            f"Use --split {'next-item' if has_sessions else 'last'}.",
-        )
+    yield from mostly_cold(segments, has_sessions)
 
 
 def _rows(log: Log) -> Iterator[Finding]:

@@ -20,12 +20,7 @@ def starter(given: Any, log: Log, split: Split, rules: Rules) -> str:
         "[evaluate]": {"metrics": ["ndcg@10", "recall@10", "coverage@10"]}
         | rules.model_dump(mode="json", exclude_unset=True),
         "[models]": {"current": "popular", "candidate": "item-knn"},
-        "[[check]]": {
-            "name": "beats",
-            "model": "candidate",
-            "baseline": "current",
-            "metric": "ndcg@10",
-        },
+        "[[check]]": {"name": "default"},
     }
     return "\n".join(
         f"{heading}\n" + "".join(_line(key, value) for key, value in keys.items())

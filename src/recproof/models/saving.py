@@ -1,4 +1,4 @@
-"""A saved model: one zip file of JSON, NumPy arrays and Parquet. Nothing in it is ever run.
+"""A saved model: one zip file of JSON, NumPy arrays and Parquet. Nothing in it is run.
 
 `model.json` lists the objects, each after those that it holds. Any dataclass or `Settings` of
 recproof's is saved field by field, so no model has saving code of its own. The names of those
@@ -20,13 +20,13 @@ import numpy as np
 import polars as pl
 
 from recproof.errors import InputError, ModelError, blamed_on
-from recproof.importing import imported
+from recproof.importing import as_written, imported
 from recproof.settings import Settings
 from recproof.store.durable import replacing, require_format
 from recproof.version import __version__
 
 FORMAT_VERSION = 1
-FILE = "model.zip"
+FILE, CODE = "model.zip", "code.json"
 _RECORD, _MARK = "model.json", "recproof_model"
 _OURS = re.compile(r"recproof(\.[a-z]\w*)+:\w+")
 _COLLECTIONS = {"list": list, "tuple": tuple, "set": set}
@@ -45,7 +45,8 @@ def save(value: object, folder: Path) -> None:
 
 
 def load(folder: Path, trust_code: bool = False) -> Any:
-    """What `save` wrote. Classes that are not recproof's are imported only with `trust_code`."""
+    """What `save` wrote. Classes that are not recproof's are imported only with `trust_code`:
+    from the folder's own copy of their code, where a release has left one."""
     if not (folder / FILE).is_file():
         raise InputError(f"{folder} holds no saved model: it has no {FILE}.")
     try:
@@ -53,8 +54,10 @@ def load(folder: Path, trust_code: bool = False) -> Any:
             record = json.loads(archive.read(_RECORD))
             require_format(f"The model in {folder}", record[_MARK], FORMAT_VERSION)
             reader = _Reader(archive, trust_code)
-            for kind, content in record["parts"]:
-                reader.built.append(reader.build(kind, content))
+            has_code = trust_code and (folder / CODE).exists()
+            with as_written(json.loads((folder / CODE).read_bytes()) if has_code else {}):
+                for kind, content in record["parts"]:
+                    reader.built.append(reader.build(kind, content))
             return reader.built[-1]
     except InputError:
         raise

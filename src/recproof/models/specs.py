@@ -9,8 +9,9 @@ from typing import Any
 from recproof.data.reading.urls import redacted
 from recproof.errors import InputError, examples, unknown
 from recproof.importing import imported
-from recproof.models import builtin
+from recproof.models import builtin, saving
 from recproof.models.base import Model
+from recproof.models.fitted import Fitted
 from recproof.models.outside.endpoint import Endpoint
 from recproof.models.outside.files import ListsFile
 from recproof.models.outside.python import python_model
@@ -58,6 +59,8 @@ def as_model(what: Any) -> Model:
         return python_model(what)
     if isinstance(what, os.PathLike) or hasattr(what, "columns"):
         return ListsFile(lists=what)
+    if isinstance(what, Fitted):
+        raise _already_fitted(what.spec)
     raise InputError(f"{what!r:.80} is not a model: it has no fit method.")
 
 
@@ -78,9 +81,19 @@ def _parse(text: str) -> Model:
         if not hasattr(template := imported(own[1]), "fit"):
             raise InputError(f"{own[1]} is not a model: it has no fit method.")
         return python_model(template, typed=own[1]).with_settings(arguments)
+    if os.path.exists(os.path.join(text, saving.FILE)):
+        raise _already_fitted(text)
     if os.path.exists(text) or re.search(r"[./\\*]", name):
         return ListsFile(lists=text)
     raise unknown("model", name, model_kinds())
+
+
+def _already_fitted(name: str) -> InputError:
+    return InputError(
+        f"{name} is already fitted, and a backtest fits each model afresh for every fold.\n"
+        "Give its settings, such as als:factors=32. To judge this very fit, give the table from "
+        "its recommend(), with trained_until."
+    )
 
 
 def _from_table(table: Mapping[str, Any]) -> Model:

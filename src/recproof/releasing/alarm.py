@@ -1,6 +1,7 @@
 """Telling somebody that a release failed."""
 
 import json
+import re
 import time
 import urllib.request
 from collections.abc import Sequence
@@ -34,9 +35,9 @@ def alarm(
     note(status, "ERROR", message=message, reasons=reasons)
     if not (url := webhook_url(options)):
         return
-    # Later lines quote the data. Angle brackets would let it mention people or link, in a chat.
     sender = f"recproof release into {store}" if store else "recproof release"
-    lines = [f"{sender}: {message.splitlines()[0]}", *reasons]
+    lines = [f"{sender}: {_without_data(message) if status == 'failed' else message}", *reasons]
+    # Angle brackets would let it mention people or link, in a chat.
     text = "\n".join(lines).replace("<", "‹").replace(">", "›")
     body = json.dumps({"text": text, **facts}).encode()
     for pause in _PAUSES:
@@ -48,3 +49,9 @@ def alarm(
         except Exception as error:  # the release's own failure is the one to report
             reason = f"{type(error).__name__} {getattr(error, 'code', '')}".strip()
     note("webhook", "WARNING", reason=f"Not delivered: {reason}")
+
+
+def _without_data(message: str) -> str:
+    """An error quotes its evidence, or gives it after a colon or on later lines."""
+    unquoted = re.sub(r"(?<!\w)'.*'(?!\w)", "'…'", message.splitlines()[0])
+    return re.split(r": |, such as", unquoted)[0].rstrip(".") + ". The release's log has more."

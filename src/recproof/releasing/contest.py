@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from recproof.checks.base import Check
-from recproof.checks.evidence import CANDIDATE, INCUMBENTS
+from recproof.checks.evidence import CANDIDATE
 from recproof.checks.quality import Beats, Comparison, NoWorse
 from recproof.checks.suites import Case, default_suite
+from recproof.evaluation.plan import INCUMBENTS, incumbent_among
 from recproof.models.base import Model
 from recproof.models.specs import as_model
 from recproof.releasing.options import Job
@@ -22,8 +23,8 @@ def with_defaults(asked: Sequence[Case]) -> list[Case]:
 
 def incumbent(job: Job) -> tuple[str, Model]:
     """Whom a first release faces: the file's baseline or `current`, or else `popular`."""
-    labels = (label for label in (job.rules.baseline, *INCUMBENTS) if label in job.models)
-    label = next(labels, POPULAR)
+    named = job.rules.baseline if job.rules.baseline in job.models else None
+    label = named or incumbent_among(job.models) or POPULAR
     return label, job.models.get(label) or as_model(POPULAR)
 
 

@@ -1,27 +1,42 @@
 """The checks that only a release can make, since they look at the champion or the saved file."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from recproof.checks.evidence import Fit
-from recproof.data.calendar import DAY
+from recproof.checks.days import Freshness
+from recproof.checks.evidence import CANDIDATE, Fit
+from recproof.data.calendar import DAY, on_clock
 from recproof.data.codes import positions
 from recproof.data.log import Log
-from recproof.display import percent
+from recproof.data.train import Train
+from recproof.display import number, percent
 from recproof.finding import Finding
 from recproof.models.fitted import Fitted
+from recproof.result.result import Result
 
 _WEEK = 7 * DAY
+_STALLED = 8 * DAY  # lets a weekly export through
+_MOST_LOST_IDS = 0.5
 _SAMPLED_USERS, _LENGTH = 2_000, 10
 
 
-def described(log: Log) -> dict[str, Any]:
-    """What a version's record says of its log."""
+def described(log: Log, until: datetime | None) -> dict[str, Any]:
+    """What a version's record says of its log, as far as it was used."""
+    if until:
+        log = replace(log, coded=log.coded[log.between(log.first, until)])
     span = {"first": log.first.isoformat(), "last": log.last.isoformat()}
     return {"source": log.source, "events": len(log), **span, "last_week": _week(log, log.last)}
+
+
+def freshness_of(champion: Mapping[str, Any]) -> list[Freshness]:
+    """A log that was live when the champion was made must stay so, or it passes as unchanged."""
+    lag = on_clock(champion["created"], None) - datetime.fromisoformat(champion["data"]["last"])
+    return [Freshness(within=f"{max(lag.days, 0) + _STALLED.days}d")] * (abs(lag) < _STALLED)
 
 
 def lost_events(log: Log, before: Mapping[str, Any], limit: float) -> Finding:
@@ -35,6 +50,37 @@ def lost_events(log: Log, before: Mapping[str, Any], limit: float) -> Finding:
     )
     remedy = "Look for a file that is cut short or out of date. If rows were removed on purpose, "
     return _judged("lost-events", share <= limit, message, share, limit, f"{remedy}raise max_lost.")
+
+
+def lost_ids(log: Log, champion: Train, limit: float) -> Finding:
+    """An export with other ids, or with users and items swapped, looks healthy by itself."""
+    lately = champion.events.filter(pl.col("time") >= pl.col("time").max() - _WEEK)
+    shares = {
+        role: float((positions(lately[role].unique(), ids) < 0).mean())
+        for role, ids in (("user", log.user_ids), ("item", log.item_ids))
+    }
+    message = "The log lacks {} of the users and {} of the items in the champion's last week."
+    share, limit = max(shares.values()), max(limit, _MOST_LOST_IDS)
+    remedy = "Look for a changed id format or swapped columns. If it was meant, set max_lost = 1."
+    message = message.format(*map(percent, shares.values()))
+    return _judged("lost-ids", share <= limit, message, share, limit, remedy)
+
+
+def metric_drop(gate: Result, before: Mapping[str, float | None], limit: float) -> list[Finding]:
+    """A refresh faces no rival, so damaged data shows only against the champion's own figure."""
+    measure = gate.measures[0]
+    row = next(row for row in gate.rows() if row["model"] == CANDIDATE)
+    best = row["high" if measure.higher_is_better else "low"]
+    if not (was := before.get(measure.name)) or best is None:
+        return []
+    worse = (1 if measure.higher_is_better else -1) / abs(was)
+    drop, is_clear = (was - row["value"]) * worse, (was - best) * worse > 0
+    message = (
+        f"{measure.name} is {number(row['value'])}, and the champion's was {number(was)} "
+        f"(limit: {percent(limit)} worse)."
+    )
+    remedy = "Look for a bad join or lost events. If the change is real, raise max_drop."
+    return [_judged("metric-drop", drop <= limit or not is_clear, message, drop, limit, remedy)]
 
 
 def round_trip(fitted: Fitted, saved: Fitted) -> Finding:

@@ -37,6 +37,8 @@ class Releasing(Settings):
     """The share of the champion's last week of events that may be gone from the log."""
     min_overlap: float = Field(0.1, ge=0, le=1)
     """The share of the champion's lists that a routine refresh must keep."""
+    max_drop: float = Field(0.2, ge=0)
+    """How much worse than the champion's a routine refresh's first metric may be, as a share."""
     webhook: str | None = None
     """A URL to post to when a release fails or is rejected. `${NAME}` reads the environment."""
     mlflow: str | None = None

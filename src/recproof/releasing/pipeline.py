@@ -18,7 +18,7 @@ from recproof.store.runs import REPORT
 from recproof.store.versions import Store
 
 STEPS = ("ingest", "validate", "label", "tune", "backtest", "refit", "verify", "publish")
-_DECIDING = {"challenger", "tune", "max_lost", "min_overlap"}
+_DECIDING = {"challenger", "tune", "max_lost", "min_overlap", "max_drop"}
 
 
 def run(job: Job, store: Store, step: str | None = None, wait: bool = False) -> Outcome:
@@ -123,12 +123,13 @@ def _publish(steps: Steps) -> Outcome:
     is_change = steps.record["change"] not in ("first", ROUTINE)
     beside = is_change and (steps.job.options.challenger or steps.on_trial() is not None)
     name, faced = _add_version(steps), steps.record["faced"]
-    steps.store.publish(name, faced, beside)
+    ended = steps.store.publish(name, faced, beside, ends_trial=is_change)
     change = {"first": "the first release", ROUTINE: f"a routine refresh of {faced}"}.get(
         steps.record["change"], f"changed from {faced} in its {steps.record['change']}"
     )
+    trial = f" That ends the trial of {ended}, which never faced it." * bool(ended)
     role = "challenger" if beside else "champion"
-    return _wind_up(steps, "published", name, f"{name} is the {role}: {change}.")
+    return _wind_up(steps, "published", name, f"{name} is the {role}: {change}.{trial}")
 
 
 def _add_version(steps: Steps) -> str:
@@ -141,7 +142,7 @@ def _add_version(steps: Steps) -> str:
         blocked_by=list(dict.fromkeys(one.check for one in gate.findings if one.blocks)),
         metrics={row["metric"]: row["value"] for row in rows},
     )
-    gate.protocol["command"] = steps.job.command
+    gate.protocol.update(command=steps.job.command, user_data=steps.job.rules.user_data)
     saved(gate, steps.draft.files)
     return steps.store.add(steps.draft.files, record)
 

@@ -7,11 +7,12 @@ import importlib.util
 import json
 import platform
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from recproof.importing import Code, forget
 from recproof.models.base import Model
 from recproof.models.outside.python import PythonModel
 from recproof.version import __version__
@@ -19,17 +20,39 @@ from recproof.version import __version__
 Recipe = dict[str, Any]
 PARTS = ("settings", "rules", "source", "libraries")
 _INSTALLED = {"site-packages", "dist-packages"}
+_met: dict[str, tuple[str, str]] = {}
 
 
 def recipe_of(model: Model, rules: Mapping[str, Any]) -> Recipe:
     """Two models with one recipe, fitted on the same data, give the same lists."""
-    sources: dict[str, str] = {}
+    files: dict[str, Path] = {}
     libraries = {"python": platform.python_version(), "recproof": __version__}
     for part in parts_of(model):
-        kind = part.template if isinstance(part, PythonModel) else type(part)
-        _follow(kind.__module__, kind.__module__.partition(".")[0], sources, libraries)
+        _follow(_module_of(part), _module_of(part).partition(".")[0], files, libraries)
+    sources = {module: _parsed(file.read_bytes())[0] for module, file in files.items()}
     recipe = {"settings": settings_of(model), "rules": rules, "source": digest(sources)}
     return dict(json.loads(json.dumps(recipe | {"libraries": libraries}, default=str)))
+
+
+def own_code(model: Model) -> Code:
+    """The user's modules that a model is made of, and the packages that hold them."""
+    files: dict[str, Path] = {}
+    for module in (_module_of(one) for one in parts_of(model) if isinstance(one, PythonModel)):
+        names = module.split(".")
+        for length in range(len(names)) if names[0] != "recproof" else ():
+            _follow(".".join(names[: length + 1]), names[0], files, {})
+    return {
+        module: (str(file), importlib.util.decode_source(file.read_bytes()))
+        for module, file in files.items()
+    }
+
+
+def forget_edited(models: Iterable[Model]) -> bool:
+    """Whether these models' code was edited since this process met it. If so, it is forgotten."""
+    code = {module: one for model in models for module, one in own_code(model).items()}
+    edited = any(_met.get(module, one) != one for module, one in code.items())
+    _met.update(code)
+    return bool(edited and forget(code))
 
 
 def changes(old: Recipe, new: Recipe) -> list[str]:
@@ -61,10 +84,14 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
-def _follow(module: str, home: str, sources: dict[str, str], libraries: dict[str, str]) -> None:
-    """Hash a module and all that it imports. Of other installed packages, note the version."""
+def _module_of(model: Model) -> str:
+    return str((model.template if isinstance(model, PythonModel) else type(model)).__module__)
+
+
+def _follow(module: str, home: str, files: dict[str, Path], libraries: dict[str, str]) -> None:
+    """Find a module and all that it imports. Of other installed packages, note the version."""
     top, *inner = module.split(".")
-    if module in sources or top in sys.stdlib_module_names or (top == "recproof" != home):
+    if module in files or top in sys.stdlib_module_names or (top == "recproof" != home):
         return
     if module == "recproof" or not top or (spec := importlib.util.find_spec(top)) is None:
         return
@@ -75,11 +102,11 @@ def _follow(module: str, home: str, sources: dict[str, str], libraries: dict[str
     paths = (Path(root, *inner) for root in roots)
     for file in (one for path in paths for one in (path / "__init__.py", path.with_suffix(".py"))):
         if file.is_file():
-            sources[module], imports = _parsed(file.read_bytes())
+            files[module], imports = file, _parsed(file.read_bytes())[1]
             package = module if file.name == "__init__.py" else module.rpartition(".")[0]
             for name in imports:
                 if package or not name.startswith("."):
-                    _follow(importlib.util.resolve_name(name, package), home, sources, libraries)
+                    _follow(importlib.util.resolve_name(name, package), home, files, libraries)
 
 
 @cache

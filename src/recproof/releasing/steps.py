@@ -1,5 +1,6 @@
 """The steps of a release. Each returns what is worth logging."""
 
+import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from recproof.checks.base import ModelCheck
+from recproof.checks.days import Freshness
 from recproof.checks.embeddings import EmbeddingDrift
 from recproof.checks.evidence import CANDIDATE, Evidence, Fit
 from recproof.checks.gate import Gate, decide, run_gate
@@ -19,6 +21,7 @@ from recproof.engine.evidence import gather
 from recproof.engine.fitting import Fitting, fit_model
 from recproof.errors import InputError
 from recproof.finding import Finding
+from recproof.models import saving
 from recproof.models.base import Model
 from recproof.models.fitted import Fitted
 from recproof.models.specs import as_model
@@ -27,14 +30,16 @@ from recproof.releasing.contest import CHAMPION, contest, incumbent, with_defaul
 from recproof.releasing.draft import Draft
 from recproof.releasing.feedback import with_feedback
 from recproof.releasing.options import Job
-from recproof.releasing.recipe import changes, digest, recipe_of, settings_of
+from recproof.releasing.recipe import changes, digest, own_code, recipe_of, settings_of
 from recproof.releasing.stored_lists import Keeper, stored_lists
+from recproof.store.durable import replace_text
 from recproof.store.events import read_feedback
 from recproof.store.versions import Store
 from recproof.tuning.search import search
 
 Notes = dict[str, Any]
 ROUTINE = "routine"
+_PART = "recipe's "
 
 
 def written_rules(job: Job) -> dict[str, Any]:
@@ -66,7 +71,7 @@ class Steps:
         job.split.plan(export)
         log = with_feedback(export, read_feedback(self.store.events), job.options.feedback)
         self.draft.logs = [export, log]
-        data = guards.described(export) | {"feedback": len(log) - len(export)}
+        data = guards.described(export, self._until) | {"feedback": len(log) - len(export)}
         asked = asked_for(job)
         inputs = {
             "data": digest([export.fingerprint(), job.split.until]),
@@ -85,6 +90,8 @@ class Steps:
         cases = [case for case in with_defaults(self.job.cases) if case.kind.group == "data"]
         bots = [case for case in cases if case.kind.name == "bots"]
         others = [case for case in cases if case not in bots]
+        if self.champion and not self._until and all(one.kind is not Freshness for one in cases):
+            others += [Case(Freshness, one, True) for one in guards.freshness_of(self.champion)]
         self.draft.gate = run_gate(others, Evidence(export, until=self._until))
         findings += run_gate(bots, Evidence(log)).findings
         if self.champion:
@@ -120,6 +127,8 @@ class Steps:
             message = f"{tuned} did not pass against the champion, whose settings were kept."
             findings = [Finding("tuning", "warn", message)]
             gate = self._contest(as_model(champion["model"]))
+        if champion and self.record["change"] == ROUTINE and self._shares_days_with(champion):
+            findings += guards.metric_drop(gate, champion["metrics"], self.job.options.max_drop)
         gate.findings = self._gate.findings + gate.findings
         gate.tables, gate.charts = self._gate.tables | gate.tables, self._gate.charts | gate.charts
         self.draft.gate = gate
@@ -136,6 +145,8 @@ class Steps:
         blocked = blocked_items(train.item_ids, train.items, rules["ignore_items"], train.cutoff)
         fitted = replace(fitted, unavailable=blocked)
         fitted.save(self.draft.files)
+        if code := own_code(self._model):
+            replace_text(self.draft.files / saving.CODE, json.dumps(code))
         self._add([guards.round_trip(fitted, self._saved)])
         return {"events": len(train.coded), "items": len(train.item_ids)}
 
@@ -151,12 +162,13 @@ class Steps:
             ):
                 loose = isinstance(check, EmbeddingDrift) and not routine
                 cases.append(Case(case.kind, check.replace(warn=True) if loose else check, False))
-        fits = [Fit.of(self._saved, self._model)]
+        fits, options = [Fit.of(self._saved, self._model)], self.job.options
         try:
             if faced := self.record["faced"]:
                 fits.insert(0, Fit.of(Fitted.load(self.store.folder(faced), trust_code=True)))
                 findings += [
-                    guards.list_drift(fits[1], fits[0], self.job.options.min_overlap * routine)
+                    guards.lost_ids(self.draft.logs[1], fits[0].train, options.max_lost),
+                    guards.list_drift(fits[1], fits[0], options.min_overlap * routine),
                 ]
         except InputError as error:
             findings += [Finding("list-drift", "warn", f"The champion won't open: {error}")]
@@ -202,6 +214,13 @@ class Steps:
         self.record["k"] = keeper.k
         return gate
 
+    def _shares_days_with(self, champion: dict[str, Any]) -> bool:
+        """Whether both were judged on much the same days, so that no season parts their figures."""
+        ours, theirs = (
+            datetime.fromisoformat(one["data"]["last"]) for one in (self.record, champion)
+        )
+        return abs(ours - theirs) < days(self.job.split.horizon) / 2
+
     def _champion_model(self, champion: dict[str, Any]) -> Model:
         """Its settings, refitted on today's folds, if that still makes the same model."""
         with suppress(InputError):
@@ -220,6 +239,8 @@ class Steps:
         recipe = recipe_of(model, self.record["recipe"]["rules"])
         self.record.update(model=model.spec, recipe=recipe)
         self.record["inputs"].update(recipe=digest(recipe), settings=digest(recipe["settings"]))
+        parts = {"source": [recipe["settings"], recipe["source"]], **recipe["rules"]}
+        self.record["inputs"].update({f"{_PART}{key}": digest(one) for key, one in parts.items()})
         self.record["change"] = (", ".join(self._changes) or ROUTINE) if self.champion else "first"
 
     def _withdrawn(self) -> Finding | None:
@@ -235,6 +256,7 @@ class Steps:
     def _same_change(self, inputs: dict[str, str], *keys: str) -> bool:
         """Whether the candidate departs from the champion as another version did."""
         ours, champions = self.record["inputs"], (self.champion or {}).get("inputs", {})
+        keys += tuple(key for key in ours if key.startswith(_PART))
         return any(inputs.get(k) == ours[k] != champions.get(k) for k in keys if k in ours)
 
     def _gather(self, cases: Sequence[Case], models: dict[str, Model]) -> Evidence:

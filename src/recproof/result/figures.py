@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+from scipy.special import stdtrit
 
 from recproof.arrays import Array
 from recproof.result.sums import Measure, SliceSums
-from recproof.statistics.clustered import CONFIDENCE, Estimate
+from recproof.statistics.clustered import CONFIDENCE, Estimate, fieller
 from recproof.statistics.forms import FORMS, contrasts
 from recproof.statistics.multiple import holm
 
@@ -40,10 +42,23 @@ class Figures:
     def difference(self, model: str, baseline: str) -> Estimate:
         return self._estimate(lambda ours, theirs: ours - theirs, model, baseline)
 
-    def lift(self, model: str, baseline: str) -> Estimate:
-        """The difference as a share of the baseline's size."""
-        sign = math.copysign(1, self.level(baseline).value)
-        return self._estimate(lambda ours, theirs: sign * (ours / theirs - 1), model, baseline)
+    def lift(self, model: str, baseline: str) -> float:
+        """The difference as a share of the baseline's size; NaN over a baseline of 0."""
+        size = abs(self.level(baseline).value)
+        return self.difference(model, baseline).value / size if size else math.nan
+
+    def excess(self, model: str, baseline: str, lift: float) -> Estimate:
+        """By how much the difference passes that lift. Unlike a ratio, it stays near normal
+        however small and noisy the baseline is, so every test of a lift is a test of this."""
+        bar = 1 + math.copysign(1, self.level(baseline).value) * lift
+        return self._estimate(lambda ours, theirs: ours - bar * theirs, model, baseline)
+
+    def p_of_lift(self, model: str, baseline: str, lift: float) -> float | None:
+        """Two-sided, for the hypothesis that this is the true lift."""
+        difference = self.difference(model, baseline)
+        if not self._testable(model, difference):
+            return None
+        return self.excess(model, baseline, lift).p_value() if difference.error else float(not lift)
 
     def row(self, model: str, reason: str | None, whole: SliceSums | None = None) -> Row:
         """The model's figure. Where it has none, `reason` says why. `whole` is what was sliced."""
@@ -65,20 +80,37 @@ class Figures:
         }
 
     def comparison(self, model: str, baseline: str) -> Row:
-        difference, lift = self.difference(model, baseline), self.lift(model, baseline)
-        # Two models that agree on every user differ by exactly 0, if the users differ at all.
-        testable = difference.error > 0 or (difference.value == 0 and self.level(model).error > 0)
+        difference = self.difference(model, baseline)
+        testable = self._testable(model, difference)
         low, high = difference.interval() if testable else (None, None)
-        lift_low, lift_high = lift.interval() if testable else (None, None)
+        lift_low, lift_high = self._fieller(model, baseline) if testable else (None, None)
         return self._named(model=model, baseline=baseline) | {
             "difference": _finite(difference.value),
             "low": low,
             "high": high,
             "p_value": difference.p_value() if testable else None,
-            "lift": _finite(lift.value),
+            "lift": _finite(self.lift(model, baseline)),
             "lift_low": _finite(lift_low),
             "lift_high": _finite(lift_high),
         }
+
+    def _testable(self, model: str, difference: Estimate) -> bool:
+        """Two models that agree on every user differ by exactly 0, if the users differ at all."""
+        return difference.error > 0 or (difference.value == 0 and self.level(model).error > 0)
+
+    def _fieller(self, model: str, baseline: str) -> tuple[float | None, float | None]:
+        difference, level = self.difference(model, baseline), self.level(baseline)
+        if not difference.error:
+            return 0.0, 0.0
+        if not math.isfinite(lift := self.lift(model, baseline)):
+            return None, None
+        # Taken about the lift itself, so that a narrow interval loses no digits.
+        left, further = (self.excess(model, baseline, lift + step) for step in (0, 1))
+        covariance = (left.error**2 + level.error**2 - further.error**2) / 2
+        t = float(stdtrit(difference.freedom, (1 + CONFIDENCE) / 2))
+        size, left = replace(level, value=abs(level.value)), replace(left, value=0)
+        low, high = (fieller(left, size, covariance, side * t) for side in (1, -1))
+        return (None, None) if low is None or high is None else (lift + low, lift + high)
 
     def _flag(self, whole: SliceSums | None) -> str | None:
         if self.users < THIN:

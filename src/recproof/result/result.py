@@ -21,10 +21,11 @@ from recproof.result.sums import Measure, SliceSums, is_sum, summarise_by
 from recproof.result.verdict import Verdict, decide
 from recproof.result.weak_spots import WeakSpots, hardest_users, search
 from recproof.store.export import export
-from recproof.store.saved import Record, Saved, Tables
+from recproof.store.saved import FEWEST_UNNAMED, Record, Saved, Tables
 
 _MEASURES = ("measures", "filling", "repeats")
 _ANONYMOUS_TABLES = ("losses", "drift", "divisive_items")
+_OWN_GROUPS = {"segment", "cold", "day"}
 _SEARCHED_GROUPS = 1_000
 By = str | Sequence[str] | None
 
@@ -219,12 +220,14 @@ class Result(Saved):
     def without_user_data(self) -> Self:
         self.to_dict()  # keeps the weak spots, which are found from the users' sums
         spots = [spot for spot in self.charts["weak_spots"] if "user" not in spot["slice"]]
+        slices = [sums for sums in self.slices if _is_anonymous(sums)]
+        shown = {"+".join(sums.key) for sums in slices}
         return replace(
             self,
             findings=[replace(finding, examples=[]) for finding in self.findings],
             tables={name: one for name, one in self.tables.items() if name in _ANONYMOUS_TABLES},
-            slices=[sums for sums in self.slices if "user" not in sums.key],
-            by=[by for by in self.by if "user" not in by.split("+")],
+            slices=slices,
+            by=[by for by in self.by if by in shown],
             charts=self.charts | {"weak_spots": spots},
         )
 
@@ -309,6 +312,14 @@ class Result(Saved):
         for family in families:
             if prod(one.explode().n_unique() for one in family) <= _SEARCHED_GROUPS:
                 yield pl.DataFrame(family)
+
+
+def _is_anonymous(sums: SliceSums) -> bool:
+    """The label of a very small group, such as an e-mail address, may name a person."""
+    if "user" in sums.key:
+        return False
+    of_items_alone = sums.of_items and len(sums.key) == 1
+    return of_items_alone or sums.users >= FEWEST_UNNAMED or set(sums.key) <= _OWN_GROUPS
 
 
 def _frame(rows: list[Row]) -> pl.DataFrame:

@@ -16,7 +16,7 @@ _SAME_CASES = 0.999
 class Verdict:
     """A model against the baseline on one metric. `lift`, `low` and `high` are relative changes.
 
-    `reason` says why a difference that is clear still decides nothing.
+    `reason` says why a lead is still no win.
     """
 
     model: str
@@ -49,22 +49,18 @@ def decide(
     it is shown to be below. Holm's correction runs across the candidates."""
     better = 1 if figures.measure.higher_is_better else -1
     rows = [figures.comparison(model, baseline) for model in candidates]
-    p_values = []
-    for row in rows:
-        if row["lift_low"] is not None:
-            p_values.append(figures.lift(row["model"], baseline).p_value(better * min_lift))
-        else:  # over a baseline of 0, any real difference is an unbounded lift
-            p_values.append(row["p_value"])
+    p_values = [figures.p_of_lift(model, baseline, better * min_lift) for model in candidates]
     verdicts = []
     for row, p_value in zip(rows, holm(p_values), strict=True):
         outcome: Outcome = "inconclusive"
         reason = None
         if p_value is not None and p_value < 1 - CONFIDENCE:
-            ahead = better * row["difference"] > 0
-            enough = ahead if row["lift"] is None else better * row["lift"] > min_lift
+            enough = better * figures.excess(row["model"], baseline, better * min_lift).value > 0
             sides = (row["model"], baseline) if enough else (baseline, row["model"])
             if not (reason := _skipped_cases(figures, *sides)):
                 outcome = "beats" if enough else "does not beat"
+                if not enough and better * row["difference"] > 0:
+                    reason = f"It takes a lift of {percent(min_lift)}."
         lifts = row["lift"], row["lift_low"], row["lift_high"]
         verdicts.append(Verdict(row["model"], baseline, row["metric"], outcome, *lifts, reason))
     return verdicts

@@ -159,7 +159,9 @@ class _State:
 
 
 def _problems(answerer: Answerer) -> list[str]:
-    return [*answerer.follower.problems, *["events"] * answerer.unwritable]
+    follower = answerer.follower
+    others = {"events": answerer.unwritable, "catalogue": follower.pair.champion.is_sold_out}
+    return [*follower.problems, *(name for name, found in others.items() if found)]
 
 
 def _invalid(_: Any, error: Any) -> Json:

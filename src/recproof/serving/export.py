@@ -25,6 +25,11 @@ def export(store: Store, file: Path, k: int, version: str | None, options: Loadi
     )
     try:
         with closing(served), replacing(file) as whole:
+            if served.is_sold_out:
+                raise InputError(
+                    f"Every item of {served.name} is blocked, or unavailable today.\n"
+                    "Release again with a current item table."
+                )
             parts: list[Path] = []
             rows = 0
             for table in served.tables(k):

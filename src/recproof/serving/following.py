@@ -1,6 +1,7 @@
 """The versions that a server has open, kept in step with the store."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from recproof.errors import InputError
 from recproof.journal import note
 from recproof.serving.options import CHALLENGER, Serving
 from recproof.serving.served import Served, read_banned
+from recproof.store.durable import replacing
 from recproof.store.versions import Store
 
 _RETRY_SECONDS = 30
@@ -19,9 +21,6 @@ class Pair:
 
     champion: Served
     challenger: Served | None = None
-
-    def by_name(self) -> dict[str, Served]:
-        return {one.name: one for one in (self.champion, self.challenger) if one}
 
 
 class Follower:
@@ -53,8 +52,8 @@ class Follower:
             return self._refuse("store", error)
         wanted = pointer.challenger if CHALLENGER in (self.options.split or ()) else None
         champion = self._served(pointer.champion) or self.pair.champion
-        self.pair = Pair(champion, self._served(wanted))
-        for name in set(self._open) - set(self.pair.by_name()):
+        self.pair = Pair(champion, self._on_trial(self._served(wanted)))
+        for name in set(self._open) - {champion.name, wanted}:
             self._open.pop(name).close()
         relevant = (pointer.champion, wanted, "blocked")
         self.problems = {name: why for name, why in self.problems.items() if name in relevant}
@@ -75,6 +74,21 @@ class Follower:
                 self.problems = {key: why for key, why in self.problems.items() if key != name}
                 note("loaded", version=name, model=self._open[name].fitted.spec)
         return self._open.get(name or "")
+
+    def _on_trial(self, challenger: Served | None) -> Served | None:
+        """An experiment's folder notes its challenger, so that no later one's events mix in."""
+        if challenger is None:
+            return None
+        mark = self.store.events / str(self.options.experiment) / ".challenger"
+        with suppress(OSError):  # a store that is read-only takes no events either
+            if not mark.exists():
+                with replacing(mark) as new:
+                    new.write_text(challenger.recipe)
+            if mark.read_text() != challenger.recipe:
+                reason = f"{self.options.experiment} tested another challenger. Give a new name."
+                self._refuse(challenger.name, InputError(reason))
+                return None
+        return challenger
 
     def _follow_blocking(self) -> None:
         """Dates of availability pass as well, so the masks are also made anew each minute."""

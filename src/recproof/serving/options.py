@@ -28,7 +28,7 @@ class Loading(Settings):
     blocked: str | None = None
     """A file with an item column: items that nobody may be shown. A server follows its changes."""
     trust_code: bool = False
-    """Import the class of a model of your own. That runs code which the store names."""
+    """Open a model of your own. That runs code which the store holds."""
 
 
 class Serving(Loading):

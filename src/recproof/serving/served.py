@@ -37,7 +37,7 @@ class Served:
             stack.enter_context(store.hold(name))
             self.name, record = name, store.record(name)
             self.created = datetime.fromisoformat(record["created"])
-            self._rules = record["recipe"]["rules"]
+            self._rules, self.recipe = record["recipe"]["rules"], str(record["inputs"]["recipe"])
             # What is available is worked out for the present, not for the end of training.
             self.fitted = replace(Fitted.load(store.folder(name), trust_code), unavailable=None)
             self._ids: list[str] = self.fitted.train.item_ids.to_list()
@@ -56,6 +56,11 @@ class Served:
         train, moment = self.fitted.train, on_clock(now(), self._rules["timezone"])
         ignored = [*self._rules["ignore_items"], *banned]
         self._blocked = blocked_items(train.item_ids, train.items, ignored, moment)
+
+    @property
+    def is_sold_out(self) -> bool:
+        """Whether no item at all may be shown, as when every date of availability has passed."""
+        return self._blocked is not None and bool(self._blocked.all())
 
     def blocked(self, also: Sequence[str] = ()) -> Bools | None:
         """The mask for a request that blocks some more items. `A,B` is two, unless it is one."""

@@ -91,3 +91,16 @@ class Moments:
             return Estimate(value, math.nan, math.nan)
         spread = 0.0 if spread <= _NOISE * scale else spread
         return Estimate(value, math.sqrt(spread / (self.count * (self.count - 1))), self.count - 1)
+
+
+def fieller(top: Estimate, bottom: Estimate, covariance: float, t: float) -> float | None:
+    """The ratio at which `top - ratio * bottom` is `t` standard errors above 0 (Fieller, 1954).
+
+    `None` unless `bottom`, which must not be negative, is that far from 0 itself.
+    """
+    room = bottom.value**2 - (t * bottom.error) ** 2
+    if not room > 0:
+        return None
+    middle = top.value * bottom.value - t**2 * covariance
+    reach = math.sqrt(max(middle**2 - room * (top.value**2 - (t * top.error) ** 2), 0))
+    return (middle - math.copysign(reach, t)) / room

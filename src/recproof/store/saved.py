@@ -14,6 +14,8 @@ from recproof.store.runs import load_run, save_run
 Folder = str | os.PathLike[str]
 Record = dict[str, Any]
 Tables = dict[str, pl.DataFrame]
+# Without user data, a slice of fewer users than this is left out.
+FEWEST_UNNAMED = 10
 
 
 class Saved(ABC):

@@ -175,8 +175,13 @@ class Store:
             sync(self.root / "versions")
         return name
 
-    def publish(self, name: str, faced: str | None, challenger: bool = False) -> None:
-        """Put a version in use, provided that the champion is still the one that it `faced`."""
+    def publish(
+        self, name: str, faced: str | None, challenger: bool = False, ends_trial: bool = False
+    ) -> str | None:
+        """Put a version in use, provided that the champion is still the one that it `faced`.
+
+        Returns the challenger whose trial a new champion has ended, if any.
+        """
         with self._changing() as pointer:
             if pointer.champion != faced:
                 raise InputError(
@@ -185,8 +190,11 @@ class Store:
                 )
             if challenger:
                 pointer.challenger = name
-            else:
-                pointer.crown(name)
+                return None
+            pointer.crown(name)
+            ended = pointer.challenger if ends_trial else None
+            pointer.challenger = None if ends_trial else pointer.challenger
+        return ended
 
     def promote(self) -> str:
         """Make the challenger the champion, and return its name."""
@@ -227,11 +235,15 @@ class Store:
     def prune(self, keep: int) -> list[str]:
         """Remove all but the latest `keep` versions that passed and `keep` that did not.
 
-        The champion, the one before it, the challenger and whatever a server holds always stay.
+        The champion, the one before it, the last that was another model, the challenger and
+        whatever a server holds always stay.
         """
         removed, trash = [], self.root / ".trash"
         with self._changing() as pointer:
             records, needed = self.versions(), {*pointer.history[-2:], pointer.challenger}
+            recipes = {one["version"]: one.get("recipe") for one in records}
+            crowned = [name for name in pointer.history if name in recipes]
+            needed.update([name for name in crowned if recipes[name] != recipes[crowned[-1]]][-1:])
             passed = [one["version"] for one in records if one.get("decision") == "pass"]
             others = [one["version"] for one in records if one["version"] not in passed]
             trash.mkdir(exist_ok=True)

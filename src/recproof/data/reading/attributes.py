@@ -21,6 +21,8 @@ from recproof.data.reading.values import as_numbers
 from recproof.errors import InputError, examples
 
 _PROSE_NAME = re.compile(r"name|title|desc|text|summary|url", re.IGNORECASE)
+_GLANCE = 10_000
+_UNKNOWN = r"(?i)^(unknown|missing|\?)$"
 _DATE_LIKE = r"^\d+[-/.]\d+[-/.]\d+|\d.*[A-Za-z]{3}.*\d|^[A-Za-z]{3}.*\d,? \d"
 
 
@@ -73,7 +75,7 @@ def read_attributes(role: str, reading: Reading) -> Attributes | None:
         elif named_like("price", [name]):
             column = as_numbers(column, source)
         else:
-            column = as_attribute(column, source, reading.timezone)
+            column = spelt_alike(as_attribute(column, source, reading.timezone))
         columns.append(column.alias(name))
     table = pl.DataFrame(columns).drop_nulls(key).unique(maintain_order=True)
     repeated = table[key].filter(table[key].is_duplicated())
@@ -110,7 +112,8 @@ def as_attribute(column: pl.Series, source: Source, timezone: str | None) -> pl.
     if column.dtype != pl.String:
         return column.cast(pl.Float64) if column.dtype == pl.Decimal else column
     text, declared = _tidy(column), source.declared.get(column.name)
-    filled = cells(text).drop_nulls()
+    known = cells(text).str.replace(_UNKNOWN, "").replace("", None)
+    filled = known.drop_nulls()
 
     def every(pattern: str) -> bool:
         return filled.head(100).str.contains(pattern).all() and filled.str.contains(pattern).all()
@@ -126,15 +129,28 @@ def as_attribute(column: pl.Series, source: Source, timezone: str | None) -> pl.
         if filled.str.contains("|", literal=True).any() and not _PROSE_NAME.search(column.name):
             return cells(text).str.split("|").list.eval(pl.element().str.strip_chars())
         if every(_DATE_LIKE):
-            return as_times(text, source, timezone)
+            return as_times(known, source, timezone)
         if every(r"\d") and not filled.str.contains(r"^(0\d+|\+[\d ]{8,}|\d{16,})$").any():
-            numbers = as_numbers(text, source)
+            numbers = as_numbers(known, source)
             return numbers.cast(pl.Int64) if every(r"^-?\d+$") else numbers
     except AmbiguousError:
         raise
     except InputError:
         pass
     return text
+
+
+def spelt_alike(labels: pl.Series) -> pl.Series:
+    """`UK` and `uk` are one label, under its commonest spelling. Codes keep their case."""
+    if labels.dtype != pl.String or CODE_NAME.search(labels.name):
+        return labels
+    if labels.head(_GLANCE).n_unique() > _GLANCE // 2:
+        return labels
+    counts = labels.alias("label").drop_nulls().value_counts()
+    usual = pl.col("label").first().over(pl.col("label").str.to_lowercase())
+    spellings = counts.sort("count", "label", descending=[True, False]).with_columns(usual=usual)
+    odd = spellings.filter(pl.col("label") != pl.col("usual"))
+    return labels.replace(odd["label"], odd["usual"]) if len(odd) else labels
 
 
 def _tidy(column: pl.Series) -> pl.Series:

@@ -12,7 +12,8 @@ from recproof.arrays import Codes, Keys
 from recproof.data.codes import compact, encode, positions, rows_at
 from recproof.data.ids import encode_ids, id_keys
 from recproof.data.log import Log
-from recproof.data.reading.attributes import Attributes, as_attribute, read_attributes
+from recproof.data.names import named_like
+from recproof.data.reading.attributes import Attributes, as_attribute, read_attributes, spelt_alike
 from recproof.data.reading.loading import load
 from recproof.data.reading.nested import one_item_a_row
 from recproof.data.reading.options import Reading
@@ -118,11 +119,24 @@ def _roles(source: Source, reading: Reading) -> dict[str, str]:
         raise no_column(source, role)
     if source.table.is_empty():
         raise InputError(f"{source.name} has no rows.")
+    if reading.event is None and not {"event", "rating"} & set(roles):
+        outcomes = named_like("label", [c for c in source.table.columns if c not in roles.values()])
+        if outcomes and _is_yes_or_no(source.table[outcomes[0]]):
+            roles["event"] = outcomes[0]
     return {
         role: column
         for role, column in roles.items()
         if role in ROLES[:3] or source.table[column].null_count() < len(source.table)
     }
+
+
+def _is_yes_or_no(column: pl.Series) -> bool:
+    """Such as `clicked`, whose zeros must not pass for hits."""
+    values = column.unique().drop_nulls()
+    plain = len(values) == 2 and not column.dtype.is_nested()
+    return (
+        plain and values.cast(pl.String).str.contains(r"(?i)^([01](\.0)?|true|false|yes|no)$").all()
+    )
 
 
 def _typed(
@@ -175,7 +189,8 @@ def _extra(column: pl.Series, source: Source, reading: Reading) -> pl.Series:
     codes, distinct = encode(column)
     with suppress(AmbiguousError):  # a column that may never be used is not worth a question
         distinct = as_attribute(distinct, source, reading.timezone)
-    return distinct.gather(codes)
+    has_twins = distinct.dtype == pl.String and distinct.str.to_lowercase().is_duplicated().any()
+    return spelt_alike(distinct.gather(codes)) if has_twins else distinct.gather(codes)
 
 
 def _usable(events: pl.DataFrame, source: Source) -> tuple[pl.DataFrame, Counter[str]]:

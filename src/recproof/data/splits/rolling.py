@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Self, cast
 
 from pydantic import Field
 
@@ -106,6 +106,11 @@ class Rolling(Split):
     def _span(self, log: Log) -> tuple[datetime, datetime]:
         self._require_time(log)
         end = midnight_of(self.until, log.timezone) if self.until else log.end
+        if end > log.last + DAY and end - log.last > DAY + _longest_gap(log):
+            raise InputError(
+                f"--until {self.until} is past the end of {log.source}, whose last event is on "
+                f"{log.last:%Y-%m-%d}.\nGive an earlier day, or leave --until out."
+            )
         return midnight_before(log.first), end
 
     def _fold(self, log: Log, cutoff: datetime) -> Fold:
@@ -117,3 +122,7 @@ class Rolling(Split):
     @property
     def _needed(self) -> int:
         return (days(self.train) + (self.folds - 1) * days(self.every) + days(self.horizon)).days
+
+
+def _longest_gap(log: Log) -> timedelta:
+    return cast(timedelta, log.coded["time"].diff().max() or timedelta(0))

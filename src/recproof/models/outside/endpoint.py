@@ -11,7 +11,6 @@ from typing import Any, ClassVar
 from urllib.parse import quote, unquote
 
 import numpy as np
-import polars as pl
 import urllib3
 from pydantic import Field
 
@@ -19,6 +18,7 @@ from recproof.data.lists import Lists
 from recproof.data.log import Log
 from recproof.data.names import named_like
 from recproof.data.rankings import Rankings
+from recproof.data.reading.lists import table_by_user
 from recproof.data.reading.urls import expanded, redacted
 from recproof.data.train import Request, Train
 from recproof.errors import InputError, ModelError, examples, unknown
@@ -120,13 +120,10 @@ class Connected:
                 f"  They ended in: {examples(dict(self.failures.most_common()))}\n"
                 "Check its URL, its headers, and the path to the items in its reply."
             )
-        lists = [answer or [] for answer in answers]
-        owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))
-        if not len(owners):
+        if not any(answers):
             return replace(Lists.blank(len(request), request.k), failed=failed)
-        items = pl.Series([item for answer in lists for item in answer], dtype=pl.String)
-        table = pl.DataFrame({"user": request.users.gather(owners), "item": items})
-        rankings = Rankings.of(table.with_row_index("rank"), self.endpoint.spec)
+        table = table_by_user(request.users, [answer or [] for answer in answers])
+        rankings = Rankings.of(table, self.endpoint.spec)
         found = replace(lists_for(request, rankings), failed=failed)
         known = len(request) == 1 or (found.items >= 0).any()
         rankings.require_shared("item", known, request.train.item_ids, "the log")

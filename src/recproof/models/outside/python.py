@@ -17,8 +17,9 @@ from recproof.data.ids import as_text
 from recproof.data.lists import Lists
 from recproof.data.log import Log
 from recproof.data.rankings import Rankings
-from recproof.data.reading.lists import read_lists
+from recproof.data.reading.lists import read_lists, table_by_user
 from recproof.data.reading.options import Reading
+from recproof.data.reading.urls import expanded
 from recproof.data.rows import Rows
 from recproof.data.train import Request, Train
 from recproof.errors import InputError, ModelError, blamed_on
@@ -99,7 +100,8 @@ class PythonModel(Model):
     def fit(self, train: Train) -> FittedObject:
         with blamed_on(self.spec):
             is_class = isinstance(self.template, type)
-            fresh = self.template(**self.arguments) if is_class else copy.deepcopy(self.template)
+            given = {k: expanded(v) if isinstance(v, str) else v for k, v in self.arguments.items()}
+            fresh = self.template(**given) if is_class else copy.deepcopy(self.template)
             fitted = fresh.fit(train)
         fitted = fresh if fitted is None else fitted
         if not (hasattr(fitted, "recommend") or hasattr(fitted, "scores")):
@@ -150,12 +152,10 @@ def _as_table(answer: Any, request: Request) -> pl.DataFrame:
     # A model may answer with the whole catalogue; only this much of it can reach a list.
     depths = np.append(request.excluded.lengths, 0)[positions(users, request.users)]
     lists = [
-        list(islice(items, request.k + blocked + depth))
+        items if isinstance(items, Mapping) else list(islice(items, request.k + blocked + depth))
         for items, depth in zip(answer, depths.tolist(), strict=True)
     ]
-    owners = np.repeat(np.arange(len(lists)), [len(items) for items in lists])
-    items = pl.Series([item for items in lists for item in items], strict=False)
-    return pl.DataFrame({"user": users.gather(owners), "item": items}).with_row_index("rank")
+    return table_by_user(users, lists)
 
 
 def _permitted(rankings: Rankings, request: Request) -> Rankings:

@@ -72,7 +72,13 @@ def best_by_scores(request: Request, score: Callable[[Request], Array]) -> Lists
     step = max(1, _SCORES_PER_BLOCK // max(width, 1))
     for start in range(0, len(request), step):
         stop = min(start + step, len(request))
-        scores = np.array(score(request.take(np.arange(start, stop))), np.float64, order="C")
+        given = score(request.take(np.arange(start, stop)))
+        if hasattr(given, "columns"):
+            raise ModelError(
+                "Scores came as a table, whose labels would be lost.\n"
+                "Return an array, with rows for request.users and columns for train.item_ids."
+            )
+        scores = np.array(given, np.float64, order="C")
         if scores.shape != (stop - start, width):
             raise ModelError(
                 f"Scores must be users by items, {(stop - start, width)}, not {scores.shape}."
