@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import peer_python, run, show, work_file
+from benchmarks.harness import TEA_TASTING, peer_python, run, show, work_file
 
 USERS, EVENTS, PARTS = 10_000_000, 50_000_000, 25
 USUAL = ("conversion", "ctr", "revenue")
@@ -32,7 +32,7 @@ def main() -> None:
 
 def against_tea_tasting() -> None:
     newer = os.environ.get("RECPROOF_PYTHON312", sys.executable)
-    python = peer_python("tea-tasting", "tea-tasting>=2,<3", "polars", "pyarrow", python=newer)
+    python = peer_python("tea-tasting", *TEA_TASTING, python=newer)
     rows = []
     for name, file in user_files().items():
         ours, theirs = run("ab_recproof", file), run("ab_tea_tasting", file, python=python)

@@ -14,6 +14,7 @@ HERE = Path(__file__).parent
 WORK = HERE / ".work"
 PEERS = Path(os.environ.get("RECPROOF_PEERS", HERE / ".peers"))
 RECTOOLS = ("rectools==0.19.0", "pyarrow<20")  # RecTools holds NumPy at 1.x
+TEA_TASTING = ("tea-tasting>=2,<3", "polars", "pyarrow")
 
 
 def peer_python(name: str, *requirements: str, python: str = sys.executable) -> str:

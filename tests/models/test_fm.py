@@ -34,9 +34,9 @@ class WithoutNoise:
 def test_a_sweep_agrees_with_one_on_the_full_design_matrix(negatives):
     random = np.random.default_rng(0)
     table = pl.DataFrame({"kind": list("aabbb"), "size": [1.0, 2.0, 2.5, 4.0, 9.0]})
-    users, items = (
-        Side.start(Vocabulary.learn(table), table, 5, True, np.full(3, 4.0), random) for _ in "ui"
-    )
+    words = Vocabulary.learn(table)
+    described, units = words.matrix(table, 5), np.full(3, 4.0)
+    users, items = (Side.start(words, described, True, units, random) for _ in "ui")
     rated = Rows.of_lengths([2, 3, 1, 2, 2], np.array([0, 1, 1, 2, 3, 4, 0, 2, 3, 4], np.int32))
     targets = Links.of(rated, random.normal(size=10))
     chain = Chain(users, items, targets, negatives, WithoutNoise())
@@ -109,7 +109,7 @@ def test_attributes_place_a_user_with_no_ratings(model, tastes):
 
 
 def test_ratings_place_a_user_with_no_attributes(tastes):
-    fitted = rp.fit(tastes[0], "fm:validation=0.1")
+    fitted = rp.fit(tastes[0], "fm:validation=0.1,feedback=explicit")
     history = {2: 4.5, 3: 1.5, 4: 4.5, 5: 1.5, 6: 4.5, 7: 1.5}
     found = fitted.predict(None, [0, 1], history=history)["prediction"]
     assert found.to_list() == pytest.approx([4.5, 1.5], abs=0.4)
@@ -122,3 +122,11 @@ def test_the_rating_scale_makes_no_difference(tastes):
         return fitted.predict(0, range(40))["prediction"].to_numpy() / factor
 
     np.testing.assert_allclose(predicted(1), predicted(64), atol=1e-3)
+
+
+def test_on_ratings_the_lists_follow_events_and_the_predictions_follow_ratings(tastes):
+    both, events, stars = (
+        rp.fit(tastes[0], f"fm:sweeps=6,feedback={one}") for one in ("auto", "implicit", "explicit")
+    )
+    assert both.recommend().equals(events.recommend())
+    assert both.predict(0, range(40)).equals(stars.predict(0, range(40)))

@@ -72,11 +72,11 @@ def test_the_fitted_towers_score_as_the_network_does(shared, torch, shop):
     for weights in network.parameters():
         weights.normal_(0, 0.3)
     users = user_features(Links.from_matrix(network.known), network.width, network.people)
-    everything = np.tile(np.arange(network.width), (users.shape[0], 1))
+    everything = np.tile(train.slots.astype(int), (users.shape[0], 1))
     shallow, whole = network.scores(users, network.things, np.arange(len(everything)), everything)
     assert (whole - shallow).std() > 0.1
 
-    fitted, request = network.frozen(people, Losses()), train.request(train.user_ids, 7)
+    fitted, request = network.frozen(train, people, Losses()), train.request(train.user_ids, 7)
     np.testing.assert_allclose(every_score(fitted, request), whole, atol=1e-4)
     assert_best(fitted.recommend(request), whole.numpy())
     few = replace(fitted, candidates=10)

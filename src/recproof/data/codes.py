@@ -36,9 +36,9 @@ def positions(values: pl.Series, among: pl.Series) -> Codes:
 def rows_at(table: Table, places: Ints) -> Table:
     """The rows of a table or a column at `places`, with nulls for -1."""
     rows = pl.Series(places).replace(-1, None)
-    return (
-        table.gather(rows) if isinstance(table, pl.Series) else table.select(pl.all().gather(rows))
-    )
+    if isinstance(table, pl.Series):
+        return table.gather(rows)
+    return table.select(pl.all().gather(rows)) if table.width else pl.DataFrame(height=len(rows))
 
 
 def compact(codes: Ints, count: int) -> tuple[Ints, Codes]:

@@ -51,8 +51,8 @@ class Column:
         elif kind == "vector":
             terms = pl.int_range(_vectors(column)[1].shape[1], eager=True)
         else:
-            counts = _terms(column, kind)["term"].value_counts().sort("term")
-            terms, counted = counts.filter(pl.col("count") >= at_least)
+            counts = _terms(column, kind)["term"].value_counts()
+            terms, counted = counts.filter(pl.col("count") >= at_least).sort("term")
             if kind == "words":
                 rarity = 1 + np.log((1 + len(column)) / (1 + counted.to_numpy()))
                 return cls(column.name, kind, terms, rarity)
@@ -130,10 +130,12 @@ def kind_of(column: pl.Series) -> Kind:
     if dtype.is_temporal() or (dtype.is_numeric() and not CODE_NAME.search(column.name)):
         return "number"
     if dtype == pl.String:
+        if column.name == TITLE:
+            return "words"
         texts = column.drop_nulls()
         words = texts.str.count_matches(r"\S+")
         varied = min(texts.n_unique(), (words > 1).sum())
-        if column.name == TITLE or 2 * max(varied, (words > _LONGEST_LABEL).sum()) > len(texts):
+        if 2 * max(varied, (words > _LONGEST_LABEL).sum()) > len(texts):
             return "words"
     return "labels"
 
@@ -188,13 +190,16 @@ def _terms(column: pl.Series, kind: Kind) -> pl.DataFrame:
             f"The attribute '{column.name}' is of type {column.dtype}, which gives no features.\n"
             "Give text, numbers, dates or lists of them, or drop the column."
         )
-    found = column.to_frame("term").with_row_index("row")
+    found, repeats = column.to_frame("term").with_row_index("row"), kind == "words"
     while found["term"].dtype in (pl.List, pl.Array):
-        found = found.explode("term")
+        found, repeats = found.explode("term"), True
+    query = found.lazy()
     term = pl.col("term").cast(pl.String).str.strip_chars().str.to_lowercase()
+    query = query.with_columns(term)
     if kind == "words":
-        found = found.with_columns(term.str.extract_all(r"\w+")).explode("term")
-    return found.with_columns(term).filter(term != "").unique(maintain_order=True)
+        query = query.with_columns(pl.col("term").str.extract_all(r"\w+")).explode("term")
+    query = query.filter(pl.col("term") != "")
+    return (query.unique() if repeats else query).collect(engine="streaming")
 
 
 def _numbers(column: pl.Series) -> Floats:

@@ -35,7 +35,10 @@ class History:
 
     def take(self, users: Ints) -> Self:
         """The history of the chosen users; a negative choice has none."""
-        return type(self)(self.source, self.events.take(users), self.width, self.makes_seen)
+        taken = type(self)(self.source, self.events.take(users), self.width, self.makes_seen)
+        if len(users) == 1:  # as in serving: a slice of everyone's spares a pass over the catalogue
+            vars(taken).update(items=self.items.take(users), seen=self.seen.take(users))
+        return taken
 
     def column(self, name: str) -> Array:
         """A column of the events, aligned with `sequences.values`."""
@@ -50,7 +53,7 @@ class History:
     def _merged(self) -> tuple[Rows, Codes]:
         return self.sequences.merged(self.width)
 
-    @property
+    @cached_property
     def items(self) -> Rows:
         """Each user's distinct items."""
         return self._merged[0]

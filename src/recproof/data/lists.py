@@ -40,14 +40,21 @@ class Lists:
     def lengths(self) -> Array:
         return np.asarray(np.count_nonzero(self.items != EMPTY, axis=1))
 
-    def table(self, users: pl.Series, item_ids: pl.Series) -> pl.DataFrame:
+    def table(
+        self, users: pl.Series, item_ids: pl.Series, names: tuple[str, str] = ("user", "item")
+    ) -> pl.DataFrame:
         """One row per slot: user, item, rank from 1, and score where there is one."""
         rows, slots = np.nonzero(self.items >= 0)
-        columns = {"user": users.gather(rows), "item": item_ids.gather(self.items[rows, slots])}
-        table = pl.DataFrame(columns).with_columns(rank=slots + 1)
-        if self.scores is None:
-            return table
-        return table.with_columns(score=pl.Series(self.scores[rows, slots], nan_to_null=True))
+        places = rows.astype(np.uint32), self.items[rows, slots].astype(np.uint32)
+        # Indexing skips the query planner, which costs more than a whole request.
+        columns = [
+            ids[at].alias(name)
+            for ids, at, name in zip((users, item_ids), places, names, strict=True)
+        ]
+        columns.append(pl.Series("rank", slots + 1))
+        if self.scores is not None:
+            columns.append(pl.Series("score", self.scores[rows, slots], nan_to_null=True))
+        return pl.DataFrame(columns)
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,6 +87,18 @@ class Train:
         return np.bincount(self.history.items.values, minlength=len(self.item_ids))
 
     @cached_property
+    def touched(self) -> Codes:
+        """The items that have an event. In a large catalogue, they may be few."""
+        return np.flatnonzero(self.popularity).astype(np.int32)
+
+    @cached_property
+    def slots(self) -> Codes:
+        """Each item's place in `touched`. All the others share the place after its last."""
+        slots = np.full(len(self.item_ids), len(self.touched), np.int32)
+        slots[self.touched] = np.arange(len(self.touched))
+        return slots
+
+    @cached_property
     def user_keys(self) -> Keys:
         """A seeded hash of each user's id, for draws and ties."""
         return id_keys(self.user_ids, self.seed)
@@ -179,6 +191,8 @@ class Request:
     @cached_property
     def user_keys(self) -> Keys:
         """A seeded hash of each user's id, for breaking ties."""
+        if len(self) == 1 and self.rows[0] >= 0:
+            return self.train.user_keys[self.rows]
         return id_keys(self.users, self.train.seed)
 
     def take(self, users: Ints) -> Self:

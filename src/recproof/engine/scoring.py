@@ -106,7 +106,7 @@ class ScoreJob:
         groups = np.random.default_rng(self.rules.seed).integers(
             _GROUPS, size=len(truth.table), dtype=np.uint16
         )
-        return replace(truth, table=truth.table.with_columns(user=groups))
+        return replace(truth, table=truth.table.with_columns(user=groups), readings={})
 
     def _scoring(self, users: Attributes | None, has_history: bool, ratings: pl.Series) -> Scoring:
         return Scoring.of(

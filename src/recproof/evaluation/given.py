@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from recproof.arrays import Bools, Codes, Floats, Ints
+from recproof.data.buckets import NUMBERED
 from recproof.data.codes import compact, positions
 from recproof.data.eligibility import blocked_items
 from recproof.data.ids import encode_ids
@@ -57,10 +58,13 @@ class Answers:
 
     @classmethod
     def of(cls, source: Source, catalogue: pl.Series, rules: Judging, ratings: pl.Series) -> Self:
-        (users, user_ids), (items, item_ids) = in_parallel(
-            lambda role: encode_ids(source.table[role], f"the {role} column of {source.name}"),
-            ["user", "item"],
-        )
+        def encoded(role: str) -> tuple[Codes, pl.Series]:
+            ids = source.table[role]
+            if source.readings.get(role) == NUMBERED:
+                return np.arange(len(ids), dtype=np.int32), ids.cast(pl.String)
+            return encode_ids(ids, f"the {role} column of {source.name}")
+
+        (users, user_ids), (items, item_ids) = in_parallel(encoded, ["user", "item"])
         faults = {"no user": users < 0, "no item": items < 0}
         if (ignored := blocked_items(item_ids, None, rules.ignore_items, None)) is not None:
             faults["ignored item"] = ignored[items]

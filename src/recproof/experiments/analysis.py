@@ -48,7 +48,9 @@ def analyse(
         *(
             finding
             for name in design.cuped
-            for finding in checks.check_covariate(name, table["variant"], table[f"cuped:{name}"])
+            for finding in checks.check_covariate(
+                name, table["variant"], judge.arms.values(), table[f"cuped:{name}"]
+            )
         ),
         *_missing(measures, figures["metrics"], counts),
     ]

@@ -1,6 +1,7 @@
 """Whether an experiment can be trusted. A failed check withholds the verdict."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from scipy.special import chdtrc, fdtrc
 from recproof.data.calendar import DAY, midnight_following
 from recproof.display import counted, percent
 from recproof.experiments.period import Period
+from recproof.experiments.samples import Block, Sample
 from recproof.finding import Finding
+from recproof.threads import in_parallel
 
 ALARM = 0.001
 _MOST_IN_TWO_ARMS = 0.05
@@ -86,18 +89,17 @@ def check_missing(
         )
 
 
-def check_covariate(name: str, arms: pl.Series, cells: pl.Series) -> Iterator[Finding]:
+def check_covariate(
+    name: str, arms: pl.Series, codes: Iterable[int], cells: pl.Series
+) -> Iterator[Finding]:
     """By one-way ANOVA. Adjusting for what an arm changed would take out its effect too."""
-    value = pl.col("value")
-    groups = pl.DataFrame({"arm": arms, "value": cells}).group_by("arm")
-    counts, means, squares = groups.agg(pl.len(), value.mean(), ss=value.var(ddof=0) * pl.len())[
-        :, 1:
-    ]
-    between = float((counts * (means - cells.mean()) ** 2).sum()) / max(len(counts) - 1, 1)
-    within = float(squares.sum()) / max(len(cells) - len(counts), 1)
-    p_value = (
-        float(fdtrc(len(counts) - 1, len(cells) - len(counts), between / within)) if within else 1
-    )
+    block = Block(arms.to_physical().to_numpy(), [cells.to_numpy()])
+    samples = [one for one in in_parallel(partial(Sample, block.parts), codes) if len(one)]
+    counts, means = np.array([(len(one), one.level.value) for one in samples]).T
+    freedom = len(samples) - 1, counts.sum() - len(samples)
+    between = counts @ (means - np.average(means, weights=counts)) ** 2 / max(freedom[0], 1)
+    within = sum(one.squares for one in samples) / max(freedom[1], 1)
+    p_value = float(fdtrc(*freedom, between / within)) if within else 1
     if p_value < ALARM:
         message = f"{name} differs between the arms (p = {p_value:.3g}), so the test has moved it."
         remedy = "Give --cuped only columns that were measured before the test."

@@ -45,7 +45,9 @@ def contrast(variant: Sample, control: Sample, test: str, clock: float | None) -
     if test == "mann-whitney":
         from scipy.stats import mannwhitneyu
 
-        wins, p_value = map(float, mannwhitneyu(variant.each(), control.each()))
+        # SciPy ranks values that are in order twice as fast.
+        ordered = in_parallel(lambda one: np.sort(one.each()), (variant, control))
+        wins, p_value = map(float, mannwhitneyu(*ordered))
         row["superiority"] = wins / variant.informative / control.informative
     size = replace(theirs, value=abs(theirs.value))
     covariance = -math.copysign(theirs.error**2, theirs.value)

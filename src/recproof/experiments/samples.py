@@ -15,7 +15,7 @@ import numpy as np
 from recproof.arrays import Array, Floats
 from recproof.experiments.typical import ValueCounts, typical_of_many
 from recproof.statistics.clustered import Estimate, Moments
-from recproof.threads import kernel
+from recproof.threads import in_parallel, kernel
 
 ABSENT = np.uint32(2**32 - 1)
 _SHORT = 50_000
@@ -33,6 +33,12 @@ class Block(NamedTuple):
     arms: Array
     values: Sequence[Array]
     covariates: Sequence[Array] = ()
+
+    def parts(self) -> Iterator["Block"]:
+        """In pieces that fit in cache, without the covariates."""
+        for start in range(0, len(self.arms), _SHORT):
+            rows = slice(start, start + _SHORT)
+            yield Block(self.arms[rows], [column[rows] for column in self.values])
 
 
 Blocks = Callable[[], Iterable[Block]]
@@ -66,6 +72,11 @@ class Sample:
     def totals(self) -> Floats:
         """The sums of the values and of the denominators."""
         return self._moments.means * len(self)
+
+    @property
+    def squares(self) -> float:
+        """The sum of the values' squared gaps from their mean."""
+        return float(self._moments.products[0, 0])
 
     @property
     def fault(self) -> str | None:
@@ -116,11 +127,11 @@ def with_cuped(blocks: Blocks) -> Blocks:
     """Take out what the covariates predict (Deng et al., 2013), by one slope for all the arms."""
 
     def moments(block: Block) -> Moments:
-        known = np.flatnonzero(~np.isnan(block.values[0]) & (block.arms != ABSENT))
+        known = ~np.isnan(block.values[0]) & (block.arms != ABSENT)
         columns = [*block.values, np.ones(len(block.arms))][:2] + list(block.covariates)
-        return Moments.of([column[known] for column in columns])
+        return Moments.of(columns if known.all() else [column[known] for column in columns])
 
-    pooled = reduce(operator.add, map(moments, blocks()))
+    pooled = reduce(operator.add, in_parallel(moments, blocks()))
     if not pooled.means[1]:
         return blocks
     linear = pooled.products[2:, :2] @ [1, -pooled.means[0] / pooled.means[1]]

@@ -1,12 +1,14 @@
 """How near predicted ratings come to the real ones."""
 
 import numpy as np
+import polars as pl
 
-from recproof.arrays import Floats
+from recproof.arrays import Floats, Ints
 from recproof.data.rows import sums_by
 from recproof.errors import Undefined
 from recproof.metrics.pairs import Pairs
 from recproof.metrics.registry import POSITIVE, RATE, Sums, metric
+from recproof.threads import in_parallel
 
 _BESIDE = ("prediction_coverage",)
 _CORRELATION = (-1.0, 1.0)
@@ -48,18 +50,28 @@ def spearman(pairs: Pairs) -> Sums:
 
     Ties share their mean rank.
     """
-    levels = [np.unique(side, return_inverse=True)[1] for side in (pairs.predicted, pairs.actual)]
+    levels = in_parallel(_levels, (pairs.predicted, pairs.actual))
     if not all(level.any() for level in levels):
         raise Undefined("the predictions, or the ratings, are all the same")
     count = len(pairs.owners)
-    ranks = [_up_to(np.bincount(level) / count)[level] for level in levels]
-    x, y = ((rank - 0.5) / rank.std() for rank in ranks)
+    ranks = in_parallel(lambda level: _up_to(np.bincount(level) / count)[level], levels)
+    spreads = [rank.std() for rank in ranks]
+    x, y = ((rank - 0.5) / spread for rank, spread in zip(ranks, spreads, strict=True))
     value = float(np.mean(x * y))
     pull = x * y - value * (x * x + y * y) / 2
     # A pair that weighs more also raises the rank of every pair above it.
-    for level, rank, slope in zip(levels, ranks, (y - value * x, x - value * y), strict=True):
-        pull -= _up_to(sums_by(level, slope, 0))[level] / (count * rank.std())
+    sides = zip(levels, (y - value * x, x - value * y), spreads, strict=True)
+    pull -= sum(in_parallel(lambda side: _raised(*side), sides)) / count
     return pairs.linearised(value, pairs.total(pull / count))
+
+
+def _levels(values: Floats) -> Ints:
+    """Each value's place among the distinct ones."""
+    return (pl.Series(values).rank("dense") - 1).to_numpy()
+
+
+def _raised(levels: Ints, slopes: Floats, spread: float) -> Floats:
+    return (_up_to(sums_by(levels, slopes, 0)) / spread)[levels]
 
 
 def _up_to(per_level: Floats) -> Floats:

@@ -34,6 +34,8 @@ class Directory:
 
     def texts(self, ids: Any, where: str) -> list[str]:
         """One id or several, as text. Each is settled alone, and a known one stands as written."""
+        if isinstance(ids, pl.Series | np.ndarray):
+            ids = ids.tolist() if isinstance(ids, np.ndarray) else ids.to_list()
         given = ids if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
         return [
             one if type(one) is str and one in self._places else _text(one, where) for one in given
@@ -110,6 +112,8 @@ class Visits:
 
 def _text(given: Any, where: str) -> str:
     """Alone, `7.0` is a column of floats."""
+    if type(given) is int:
+        return str(given)
     if isinstance(given, float) and given.is_integer() and abs(given) < 2**53:
         given = int(given)
     if isinstance(given, str | int | np.integer) and not _FLOAT.fullmatch(str(given)):

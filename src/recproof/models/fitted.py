@@ -124,8 +124,8 @@ class Fitted:
             lists = self._core.recommender.similar_items(picking, codes)
         else:
             lists = best_by_vectors(picking, self._directions[0][codes], self._directions[1])
-        table = lists.table(self.train.item_ids.gather(codes), self.train.item_ids)
-        return table.rename({"user": "item", "item": "similar"})
+        ids = self.train.item_ids
+        return lists.table(ids[codes], ids, ("item", "similar"))
 
     def users_for(self, item: Any, k: int = 10) -> pl.DataFrame:
         """A table of user, rank and score: who scores this item highest, repeats permitting."""

@@ -12,6 +12,7 @@ from recproof.errors import InputError
 BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n")
 _MICROSECONDS = pl.Datetime("us")
 _UNITS = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
+_BLOCK = 1 << 17
 _SERIAL_OF_1970 = 25_569
 _ORDERS = {"dmy": "%d %m %y", "mdy": "%m %d %y", "ymd": "%y %m %d"}
 _TIME = re.compile(
@@ -164,7 +165,8 @@ def _parse(
         utc = time if "%#z" in format else time.dt.replace_time_zone("UTC")
         time = utc.dt.convert_time_zone(timezone or "UTC").dt.replace_time_zone(None)
     time = pl.when(time >= datetime(1000, 1, 1)).then(time)  # %Y takes a short year too
-    return text.to_frame().lazy().select(time).collect().to_series(), kind
+    blocks = text.to_frame().iter_slices(_BLOCK)
+    return pl.concat(pl.collect_all(one.lazy().select(time) for one in blocks)).to_series(), kind
 
 
 def _date_format(date: str, order: str) -> tuple[str, str]:

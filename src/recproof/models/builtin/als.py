@@ -108,8 +108,9 @@ class Als(Factorisation):
 
     def _fit(self, train: Train) -> Preferences:
         pairs, held = self.hold_out(train, self.confidences(train.history))
-        by_user, by_item = map(self.equations, (pairs, pairs.transposed(len(train.item_ids))))
-        items = drawn(train.item_keys, by_item.links, self.factors, 0.1)
+        pairs, held = pairs.recoded(train.slots), held and held.recoded(train.slots)
+        by_user, by_item = map(self.equations, (pairs, pairs.transposed(len(train.touched))))
+        items = drawn(train.item_keys[train.touched], by_item.links, self.factors, 0.1)
         users, losses = zeros(len(train.user_ids), self.factors), Losses()
         total = by_user.targets.sum(dtype=np.float64)
         for _ in range(self.sweeps):
@@ -121,7 +122,9 @@ class Als(Factorisation):
             else:  # the same sum, with no pass over the users
                 loss += self.regularization * gram.sum()
             losses.add(self, loss / total, _missed(users, items, held) if held else None)
-        return Preferences(items, self.factors, losses, self._align(items), self, train)
+        gram, catalogue = self._align(items), zeros(len(train.item_ids), self.factors)
+        catalogue[train.touched] = items
+        return Preferences(catalogue, self.factors, losses, gram, self, train)
 
     def _fit_ratings(self, train: Train) -> RatingFactors:
         rated, held = self.hold_out(train, training_ratings(train, self.spec))

@@ -1,6 +1,7 @@
 """More like what you chose, going by what the items are."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -57,7 +58,10 @@ class Directions:
     """Dense item vectors of length 1."""
 
     vectors: Floats
-    index: ItemVectors
+
+    @cached_property
+    def index(self) -> ItemVectors:
+        return ItemVectors.of(self.vectors)
 
     def recommend(self, request: Request) -> Lists:
         return best_by_vectors(Picking.of(request), self._profiles(request), self.index)
@@ -100,8 +104,7 @@ class Content(Model):
         if any(column.kind == "vector" for column in vocabulary.columns):
             size = 12 * len(items) * vocabulary.width
             require_memory(self.spec, size, "its item vectors", "Name fewer columns.")
-            dense = vectors.toarray()
-            return Directions(dense, ItemVectors.of(dense))
+            return Directions(vectors.toarray())
         keys = np.arange(vocabulary.width, dtype=np.uint64)
         terms = min(self.terms, vocabulary.width)
         return Descriptions(

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from recproof.data.train import Train
 from recproof.models.inputs.attributes import shared_features
-from recproof.models.neural.towers import Towers, TwoSided
+from recproof.models.neural.towers import FIRST, Towers, TwoSided
 
 
 class DeepFm(TwoSided):
@@ -17,7 +17,8 @@ class DeepFm(TwoSided):
 
     def fit(self, train: Train) -> Towers:
         people, things = shared_features(train.users), shared_features(train.items)
-        self.require_means(train, 2 * len(train.item_ids) + people.width + things.width)
+        vectors = 2 * len(train.touched) + people.width + things.width
+        self.require_means(train, vectors, self.factors + FIRST)
         from recproof.models.neural.tower_network import fit_towers
 
         return fit_towers(self, train, people, things, shared=True)

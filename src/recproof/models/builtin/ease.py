@@ -1,6 +1,7 @@
 """A linear model from every item to every other, solved in closed form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -22,27 +23,53 @@ from recproof.threads import in_blocks, kernel
 
 @dataclass(frozen=True, eq=False)
 class ItemWeights:
-    """`weights[i, j]` is what having item i adds to the score of item j."""
+    """`weights[i, j]` is what having item i adds to the score of item j.
+
+    If some items have no event, the others are numbered by `slots`, as in `Train.slots`.
+    """
 
     weights: Floats
+    slots: Codes | None = None
 
     def recommend(self, request: Request) -> Lists:
-        return best_by_rows(Picking.of(request), strengths(request.history), self.weights)
+        return self._best(Picking.of(request), strengths(request.history))
 
     def similar_items(self, picking: Picking, items: Codes) -> Lists:
-        return best_by_rows(picking, Links.of(Rows.single(items)), self.weights)
+        return self._best(picking, Links.of(Rows.single(items)))
 
     def score_pairs(self, request: Request, items: Rows) -> Floats:
-        scores = np.full(len(items.values), np.nan)
-        had = strengths(request.history).parts
-        _sum_cells(had, self.weights, items.starts, items.values, scores)
+        scores, had = np.full(len(items.values), np.nan), self._known(strengths(request.history))
+        paired = items.values
+        if self.slots is not None:
+            paired = np.where(paired < 0, paired, self.slots[np.maximum(paired, 0)])
+        _sum_cells(had.parts, self.weights, items.starts, paired, scores)
         return scores
+
+    def _known(self, had: Links) -> Links:
+        if self.slots is None:
+            return had
+        had = had.recoded(self.slots)
+        return had.where(had.rows.values < len(self.weights))
+
+    def _best(self, picking: Picking, had: Links) -> Lists:
+        if self.slots is None:
+            return best_by_rows(picking, had, self.weights)
+        lists = best_by_rows(
+            picking.among(self._touched, self.slots), self._known(had), self.weights
+        )
+        return replace(
+            lists, items=np.where(lists.items < 0, lists.items, self._touched[lists.items])
+        )
+
+    @cached_property
+    def _touched(self) -> Codes:
+        return np.flatnonzero(np.less(np.asarray(self.slots), len(self.weights))).astype(np.int32)
 
 
 class Ease(Model):
     """Ridge regression of each item on all the others (Steck, 2019).
 
-    Memory grows with the square of the catalogue, and time with its cube.
+    Memory grows with the square of the items that have an event, and time with their cube.
     """
 
     name: ClassVar[str] = "ease"
@@ -52,7 +79,7 @@ class Ease(Model):
     """The L2 penalty on the weights."""
 
     def fit(self, train: Train) -> ItemWeights:
-        width, by_user = len(train.item_ids), strengths(train.history)
+        width, by_user = len(train.touched), strengths(train.history).recoded(train.slots)
         advice = "Use item-knn or als, whose memory grows only with the log."
         require_memory(self.spec, 4.4 * width**2, f"{width:,} by {width:,} item weights", advice)
         matrix, by_item = np.zeros((width, width), np.float32), by_user.transposed(width)
@@ -67,7 +94,7 @@ class Ease(Model):
             ) from None
         matrix *= -1 / matrix.diagonal()
         np.fill_diagonal(matrix, 0)
-        return ItemWeights(matrix)
+        return ItemWeights(matrix, train.slots if width < len(train.item_ids) else None)
 
 
 @kernel
@@ -89,5 +116,7 @@ def _sum_cells(
         for place in range(starts[row], starts[row + 1]):
             if paired[place] >= 0 and had[0][row] < had[0][row + 1]:
                 scores[place] = 0
+                if paired[place] == len(weights):
+                    continue
                 for link in range(had[0][row], had[0][row + 1]):
                     scores[place] += had[2][link] * weights[had[1][link], paired[place]]

@@ -65,7 +65,7 @@ class Gru(Neural):
             raise ModelError(
                 "gru learns what comes next, but no user has two events to learn from."
             )
-        self.require_means(train, len(train.item_ids))
+        self.require_means(train, len(train.touched), self.factors)
         from recproof.models.neural.recurrent_network import RecurrentNetwork
         from recproof.models.neural.training import train_network
 
@@ -73,7 +73,7 @@ class Gru(Neural):
             self, lambda: RecurrentNetwork(self, train, self.length), train.seed
         )
         weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
-        items = padded(np.column_stack([weights["vectors"], weights["offsets"]]))
+        items = padded(np.column_stack([weights["vectors"], weights["offsets"]])[train.slots])
         gates, biases = (
             np.stack([weights[f"cell.{kind}_ih_l0"], weights[f"cell.{kind}_hh_l0"]])
             for kind in ("weight", "bias")

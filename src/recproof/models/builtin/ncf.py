@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from recproof.data.features import Vocabulary
 from recproof.data.train import Train
-from recproof.models.neural.towers import Towers, TwoSided
+from recproof.models.neural.towers import FIRST, Towers, TwoSided
 
 
 class Ncf(TwoSided):
@@ -16,7 +16,7 @@ class Ncf(TwoSided):
     name: ClassVar[str] = "ncf"
 
     def fit(self, train: Train) -> Towers:
-        self.require_means(train, 4 * len(train.item_ids))
+        self.require_means(train, 4 * len(train.touched), self.factors + FIRST)
         from recproof.models.neural.tower_network import fit_towers
 
         return fit_towers(self, train, Vocabulary([]), Vocabulary([]), shared=False)

@@ -1,8 +1,10 @@
 """The bestsellers of the aisle that the user knows best."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
+import numpy as np
 import polars as pl
 
 from recproof.arrays import Keys
@@ -16,7 +18,7 @@ from recproof.errors import InputError, unknown
 from recproof.models.base import Model
 from recproof.models.builtin.popular import Popular
 from recproof.models.inputs.links import Links
-from recproof.models.ranking import Picking, best_by_links
+from recproof.models.ranking import Picking, best_by_charts, best_by_links
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +32,14 @@ class Aisles:
     def recommend(self, request: Request) -> Lists:
         one = Picking(1, request.user_keys, self.keys, Rows.empty(len(request)))
         favourites = best_by_links(one, Links.of(request.history.sequences), self.categories)
-        chosen = Links.of(Links.from_lists(favourites).rows)
-        return best_by_links(Picking.of(request), chosen, self.charts)
+        return best_by_charts(Picking.of(request), favourites.items[:, 0].copy(), self._falling)
+
+    @cached_property
+    def _falling(self) -> Links:
+        """Without the items that nobody has, which would all tie."""
+        charts = self.charts.where(self.charts.weights > 0)
+        order = np.lexsort((-charts.weights, charts.rows.owners))
+        return Links(charts.rows.holding(charts.rows.values[order]), charts.weights[order])
 
 
 class PopularInCategory(Model):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from recproof.arrays import Array, Bools, Floats
+from recproof.arrays import Array, Bools, Codes, Floats
 from recproof.data.lists import Lists
 from recproof.data.rows import Rows
 
@@ -53,6 +53,10 @@ class Links:
     def regrouped(self, lengths: Array) -> Self:
         """The same links, in rows of other lengths."""
         return type(self)(Rows.of_lengths(lengths, self.rows.values), self.weights)
+
+    def recoded(self, codes: Codes) -> Self:
+        """The same links, each to the entry of `codes` at its old value."""
+        return type(self)(self.rows.holding(codes[self.rows.values]), self.weights)
 
     def where(self, keep: Bools) -> Self:
         return type(self)(self.rows.where(keep), self.weights[keep])

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import polars as pl
 
 from recproof.arrays import Array, Floats, Ints
 from recproof.data.features import Vocabulary
@@ -23,6 +22,8 @@ if TYPE_CHECKING:
 
 # The priors' own guess at a group's sum of squares, for targets of variance 1.
 _SPREAD = 0.1
+# Their width at first. Learnt from a random start, they would shrink to nothing for many sweeps.
+_FIRST_DEVIATION = 0.25
 
 
 def fold(features: "csr_matrix", parameters: Floats) -> Floats:
@@ -61,6 +62,7 @@ class Side:
     """The users' or the items' half of the chain. Each group of features learns its own prior."""
 
     holders: "csr_matrix"
+    attributes: int
     groups: Ints
     units: Floats
     parameters: Floats
@@ -70,7 +72,7 @@ class Side:
 
     @classmethod
     def start(
-        cls, vocabulary: Vocabulary, table: pl.DataFrame | None, count: int, with_ids: bool,
+        cls, vocabulary: Vocabulary, described: "csr_matrix", with_ids: bool,
         units: Floats, random: np.random.Generator,
     ) -> Self:  # fmt: skip
         """Each column is a group, and the ids are the last one.
@@ -79,17 +81,23 @@ class Side:
         """
         from scipy.sparse import eye, hstack
 
-        ids = eye(count, count * with_ids, format="csr")
-        features = hstack([vocabulary.matrix(table, count), ids], format="csr")
+        ids = eye(described.shape[0], described.shape[0] * with_ids, format="csr")
+        features = hstack([described, ids], format="csr")
         groups = np.append(vocabulary.owners, np.full(ids.shape[1], len(vocabulary.columns)))
         parameters = random.normal(0, 0.1, (len(groups), len(units))) * units
         priors = np.zeros((2, groups.max() + 1, len(units)))
+        priors[1] = (_FIRST_DEVIATION * units) ** -2
         return cls(
-            features.T.tocsr(), groups, units, parameters, fold(features, parameters), *priors
-        )
+            features.T.tocsr(), vocabulary.width, groups, units, parameters,
+            fold(features, parameters), *priors,
+        )  # fmt: skip
 
-    def draw(self, sums: Floats, noise: float, random: np.random.Generator) -> None:
-        """Draw the priors, then each parameter in turn, given `moments` and the noise."""
+    @property
+    def shared(self) -> Floats:
+        """The parameters of the attributes."""
+        return self.parameters[: self.attributes]
+
+    def draw_priors(self, random: np.random.Generator) -> None:
         for group, mean in enumerate(self.means):
             members = self.parameters[self.groups == group]
             spread = _SPREAD * self.units**2 + np.square(members - mean).sum(axis=0) + mean**2
@@ -97,6 +105,9 @@ class Side:
             count = len(members) + 1
             deviation = (count * self.precisions[group]) ** -0.5
             self.means[group] = random.normal(members.sum(axis=0) / count, deviation)
+
+    def draw(self, sums: Floats, noise: float, random: np.random.Generator) -> None:
+        """Draw each parameter in turn, given `moments` and the noise."""
         _draw_parameters(
             self.holders.indptr, self.holders.indices, self.holders.data, self.groups,
             self.means, self.precisions, noise, random.standard_normal(self.parameters.shape),
@@ -125,9 +136,11 @@ class Chain:
         self.unseen, self.shares = negatives * targets.rows.lengths, touched / touched.sum()
         self.count, self.noise = len(targets.weights) * (1 + negatives), users.units[0] ** 2
 
-    def sweep(self) -> float:
+    def sweep(self, with_priors: bool = True) -> float:
         """Draw everything once. Returns the mean squared error of this draw."""
         users, items = self.users, self.items
+        for side in (users, items) if with_priors else ():
+            side.draw_priors(self.random)
         sums = moments(
             self.by_user, items.rows, self.unseen, background_of(items.rows, self.shares)
         )

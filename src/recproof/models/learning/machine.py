@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from recproof.arrays import Floats
+from recproof.arrays import Codes, Floats
 from recproof.data.features import Vocabulary
 from recproof.data.history import History
 from recproof.data.rows import Rows
@@ -23,6 +23,25 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 _BLOCK = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """Every item's features. Only the `touched` are sampled: the others would draw mere noise."""
+
+    described: "csr_matrix"
+    touched: Codes
+    with_ids: bool
+
+    def from_priors(self, shared: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """Each item's row and doubts if its id had no events, as float32 to halve their size."""
+        rows = fold(self.described, shared.astype(np.float32))
+        doubts = np.zeros((len(rows), len(mean) - 1), np.float32)
+        if self.with_ids:
+            rows[:, 0] += rows[:, 1:] @ mean[1:].astype(np.float32)
+            rows += mean.astype(np.float32)
+            doubts += variance[1:].astype(np.float32)
+        return rows, doubts
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,20 +65,24 @@ class Stretch:
     background: Floats
 
     @classmethod
-    def of(cls, chain: Chain, sweep: Callable[[], None], length: int, attributes: int) -> Self:
-        """Move the chain on by `length` sweeps. The users' first features are `attributes`."""
+    def of(cls, chain: Chain, sweep: Callable[[], None], length: int, catalogue: Catalogue) -> Self:
+        """Move the chain on by `length` sweeps."""
         users, items = chain.users, chain.items
-        means: list[Any] = [0.0] * 5
+        means: list[Any] = [0.0] * 8
         for _ in range(length):
             sweep()
             draw = (
-                items.rows, items.rows**2, users.parameters[:attributes],
-                users.means[-1], users.precisions[-1] * chain.noise,
+                items.rows, items.rows**2, items.shared, items.means[-1], 1 / items.precisions[-1],
+                users.shared, users.means[-1], users.precisions[-1] * chain.noise,
             )  # fmt: skip
             means = [mean + part / length for mean, part in zip(means, draw, strict=True)]
-        rows, squares, parameters, prior, penalty = means
-        doubts = (squares - rows**2)[:, 1:]
-        return cls(rows, doubts, parameters, prior, penalty, background_of(rows, chain.shares))
+        rows, squares, shared, id_mean, id_variance, *of_users = means
+        everything, doubts = catalogue.from_priors(shared, id_mean, id_variance)
+        everything[catalogue.touched], doubts[catalogue.touched] = rows, (squares - rows**2)[:, 1:]
+        attributes, prior, penalty = of_users
+        return cls(
+            everything, doubts, attributes, prior, penalty, background_of(rows, chain.shares)
+        )
 
     def users(self, features: "csr_matrix", events: Links, unseen: Floats) -> Floats:
         """Each user's `[offset, vector]`, with their id's parameters solved from their events."""
@@ -126,3 +149,13 @@ class RatingMachine(Machine):
         average = (users * self.item_vectors.mean(axis=0)).sum(axis=1).repeat(items.lengths)
         products = pair_products(users, self.item_vectors, items)
         return self.scale.clip(np.where(items.values >= 0, products, average))
+
+
+@dataclass(frozen=True, eq=False)
+class TwoMachines(Machine):
+    """Lists come from which pairs have an event: a model of ratings ranks far worse."""
+
+    rater: RatingMachine
+
+    def predict(self, request: Request, items: Rows) -> Floats:
+        return self.rater.predict(request, items)

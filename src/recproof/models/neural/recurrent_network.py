@@ -19,12 +19,16 @@ _DROPOUT = 0.2
 
 
 class RecurrentNetwork(Network):
-    """Predicts each next item in windows of a user's events, by a sampled softmax."""
+    """Predicts each next item in windows of a user's events, by a sampled softmax.
+
+    Items are numbered by `Train.slots`, so those with no event share one vector.
+    """
 
     def __init__(self, model: Neural, train: Train, length: int) -> None:
         super().__init__()
-        sequences, width = train.history.sequences, len(train.item_ids)
-        self.items, self.weights = sequences.values.astype(np.int64), event_weights(train.history)
+        sequences, width = train.history.sequences, len(train.touched) + 1
+        self.items = train.slots[sequences.values].astype(np.int64)
+        self.weights = event_weights(train.history)
         # Windows are cut from the newest event back, and each ends where the next begins.
         back = steps_back(sequences)
         before = sequences.lengths.repeat(sequences.lengths) - back - 1
@@ -34,7 +38,7 @@ class RecurrentNetwork(Network):
         count = int(model.validation * len(ends))
         held = np.random.default_rng(train.seed).permutation(len(ends)) < count
         self.training_sizes, self.validation_sizes = self.lengths * ~held, self.lengths * held
-        chances = np.sqrt(train.popularity + 1)
+        chances = np.sqrt(np.append(train.popularity[train.touched], 0) + 1)
         self.chances = chances / chances.sum()
         self.vectors = nn.Parameter(0.1 * torch.randn(width, model.factors))
         self.offsets = nn.Parameter(torch.tensor(np.log(self.chances * width), dtype=torch.float32))

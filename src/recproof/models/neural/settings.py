@@ -11,6 +11,7 @@ from recproof.models.guards import require_memory
 from recproof.models.learning.factors import MAX_EPOCHS
 
 _BYTES_PER_WEIGHT = 32  # itself, its gradient, Adam's two averages, the best copy, and batches
+_BYTES_KEPT = 16  # on both sides, and in the search index
 
 
 class Neural(Model):
@@ -35,8 +36,8 @@ class Neural(Model):
     patience: int = Field(5, ge=1)
     """How many epochs to go on for after the best one."""
 
-    def require_means(self, train: Train, vectors: int) -> None:
-        """Make sure of PyTorch, and of room to train this many vectors."""
+    def require_means(self, train: Train, vectors: int, kept: int) -> None:
+        """Make sure of PyTorch, and of room to train `vectors` and keep `kept` floats an item."""
         import_extra("torch", "neural")
-        size = _BYTES_PER_WEIGHT * vectors * self.factors
+        size = _BYTES_PER_WEIGHT * vectors * self.factors + _BYTES_KEPT * kept * len(train.item_ids)
         require_memory(self.spec, size, f"{len(train.item_ids):,} items", "Ask for fewer factors.")

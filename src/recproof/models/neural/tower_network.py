@@ -26,7 +26,7 @@ def fit_towers(
     network, losses = train_network(
         model, lambda: TowerNetwork(model, train, people, things, shared), train.seed
     )
-    return network.frozen(people, losses)
+    return network.frozen(train, people, losses)
 
 
 class Tower(nn.Module):
@@ -66,17 +66,19 @@ class Tower(nn.Module):
 class TowerNetwork(Network):
     """Hides some of each user's items, and learns to tell them from random ones by the rest.
 
-    The dot product has a loss of its own too, so that it can pick the candidates alone.
+    The dot product has a loss of its own too, so that it can pick the candidates alone. Items
+    are numbered by `Train.slots`, so those with no event share one id.
     """
 
     def __init__(
         self, model: TwoSided, train: Train, people: Vocabulary, things: Vocabulary, shared: bool
     ) -> None:
         super().__init__()
-        self.model, self.width = model, len(train.item_ids)
+        self.model, self.width = model, len(train.touched) + 1
         pairs = strengths(train.history)
         held = held_out(train, pairs, model.validation)
         held &= not held.all()
+        pairs = pairs.recoded(train.slots)
         self.known, self.held = (pairs.where(side).matrix(self.width) for side in (~held, held))
         self.training_sizes, self.validation_sizes = (
             np.diff(self.known.indptr),
@@ -87,10 +89,12 @@ class TowerNetwork(Network):
         self.people = people.matrix(train.users, len(train.user_ids))
         # An untouched item is judged by its attributes if it has any, and else learnt as unwanted.
         self.has_attributes = things.width > 0
-        has_id = (train.popularity > 0) | (not self.has_attributes)
-        ids = eye(self.width, dtype=np.float32).multiply(has_id)
-        self.things = hstack([ids, things.matrix(train.items, self.width)], format="csr")
-        self.pool = np.flatnonzero(has_id)
+        self.pool = np.arange(self.width - self.has_attributes)
+        ids = eye(self.width, dtype=np.float32).multiply(np.arange(self.width) < len(self.pool))
+        self.ids = csr_matrix(ids)
+        self.described = things.matrix(train.items, len(train.item_ids))
+        # The last row is drawn only where there are no attributes, so any item's will do.
+        self.things = hstack([self.ids, self.described[np.append(train.touched, 0)]], format="csr")
         self.users = Tower(self.width, people, model.factors, shared)
         self.items = Tower(self.width, things, model.factors, shared)
         self.first_bias = nn.Parameter(torch.zeros(FIRST))
@@ -135,9 +139,14 @@ class TowerNetwork(Network):
         deep = self.output(self.second(first.relu()).relu())[..., 0]
         return torch.stack([shallow, shallow + deep])
 
-    def frozen(self, people: Vocabulary, losses: Losses) -> Towers:
+    def frozen(self, train: Train, people: Vocabulary, losses: Losses) -> Towers:
         features = self.users.whole(eye(len(self.users.fields), dtype=np.float32, format="csr"))
-        items, offset = self.items.whole(self.things), self.model.factors
+        features = features[np.append(train.slots, np.arange(self.width, len(features)))]
+        if self.has_attributes:
+            items = self.items.whole(hstack([self.ids[train.slots], self.described], format="csr"))
+        else:
+            items = self.items.whole(self.things)[train.slots]
+        offset = self.model.factors
         features[:, offset] = 0
         items[:, offset] += self.level.item()
         baseline = torch.cat([self.taste, torch.ones(1), self.first_bias]).numpy()

@@ -90,10 +90,7 @@ class Towers:
 
     @cached_property
     def _index(self) -> ItemVectors:
-        """With no offset below 0, the likeliest items are the longest, and are searched first."""
-        vectors = self.items[:, :-FIRST].copy()
-        vectors[:, -1] -= vectors[:, -1].min()
-        return ItemVectors.of(vectors)
+        return ItemVectors.of(self.items[:, :-FIRST])
 
     def _users(self, request: Request) -> Floats:
         attributes = self.vocabulary.matrix(user_table(request), len(request))

@@ -3,6 +3,7 @@
 from recproof.models.ranking.picking import (
     ItemVectors,
     Picking,
+    best_by_charts,
     best_by_links,
     best_by_rows,
     best_by_scores,
@@ -14,6 +15,7 @@ from recproof.models.ranking.picking import (
 __all__ = [
     "ItemVectors",
     "Picking",
+    "best_by_charts",
     "best_by_links",
     "best_by_rows",
     "best_by_scores",

@@ -6,15 +6,22 @@ import numpy as np
 
 from recproof.arrays import Array
 from recproof.data.lists import EMPTY
-from recproof.models.ranking import heap
-from recproof.models.simd import LANE, four_dots
+from recproof.models.ranking import heap, panels
 from recproof.threads import inlined, kernel
+
+# The floats of item vectors that all of a block's users search together, while they are in cache.
+_TILE = 1 << 17
 
 
 @inlined
 def _bar(row: int, starts: Array, excluded: Array, stamps: Array) -> None:
+    _stamp(row, row, starts, excluded, stamps)
+
+
+@inlined
+def _stamp(turn: int, row: int, starts: Array, excluded: Array, stamps: Array) -> None:
     for place in range(starts[row], starts[row + 1]):
-        stamps[excluded[place]] = max(row, stamps[excluded[place]])
+        stamps[excluded[place]] = max(turn, stamps[excluded[place]])
 
 
 @kernel
@@ -82,35 +89,79 @@ def _pick_row(
 
 
 @kernel
-def by_products(
-    users: Array, order: Array, vectors: Array, norms: Array, lanes: tuple[bool, ...],
+def by_charts(
+    chosen: Array, chart_starts: Array, charted: Array, weights: Array,
     items: Array, scores: Array, keys: Array, item_keys: Array,
     starts: Array, excluded: Array, stamps: Array,
 ) -> None:  # fmt: skip
-    width = LANE * len(lanes)
     for row in range(len(items)):
-        length = 0.0
-        for factor in range(width):
-            length += np.float64(users[row, factor]) ** 2
-        if length == 0:
+        if chosen[row] < 0:
             continue
-        length = 1.0001 * np.sqrt(length)  # room for float32 rounding in the products
         _bar(row, starts, excluded, stamps)
         best, best_scores, floor = items[row], scores[row], heap.FLOOR
         heap.clear(best, best_scores)
-        last = len(order) - 1
-        for first in range(0, len(order), 4):
-            if length * norms[first] < floor:
+        for place in range(chart_starts[chosen[row]], chart_starts[chosen[row] + 1]):
+            item, score = np.int64(charted[place]), np.float64(weights[place])
+            if score < floor:
                 break
-            places = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
-            dots = four_dots(users[row], vectors, places, lanes)
-            if max(dots[0], dots[1], dots[2], dots[3]) < floor:
-                continue
-            for place in range(first, min(first + 4, len(order))):
-                item, score = np.int64(order[place]), np.float64(dots[place - first])
-                if score >= floor and stamps[item] < row:
-                    floor = heap.offer(best, best_scores, item, score, keys[row], item_keys)
+            if stamps[item] < row:
+                floor = heap.offer(best, best_scores, item, score, keys[row], item_keys)
         heap.sort(best, best_scores, keys[row], item_keys)
+
+
+@kernel
+def distances(vectors: Array, centre: Array, found: Array) -> None:
+    for row in range(len(vectors)):
+        total = 0.0
+        for f in range(vectors.shape[1]):
+            total += (np.float64(vectors[row, f]) - centre[f]) ** 2
+        found[row] = np.sqrt(total)
+
+
+@kernel
+def by_products(
+    users: Array, order: Array, vectors: Array, norms: Array, centre: Array, products: Array,
+    items: Array, scores: Array, keys: Array, item_keys: Array,
+    starts: Array, excluded: Array, stamps: Array,
+) -> None:  # fmt: skip
+    for row in range(len(items)):
+        heap.clear(items[row], scores[row])
+    turn, tile = 0, max(1, _TILE // (panels.WIDTH * vectors.shape[1]))
+    for start in range(0, len(vectors), tile):
+        turns_before = turn
+        for row in range(len(items)):
+            level, length = _reach(users[row], centre)
+            best, best_scores, floor = items[row], scores[row], scores[row, 0]
+            if length == 0 or level + length * norms[start] < floor:
+                continue
+            turn += 1
+            _stamp(turn, row, starts, excluded, stamps)
+            for panel in range(start, min(start + tile, len(vectors))):
+                if level + length * norms[panel] < floor:
+                    break
+                bits: Any = panels.reaching(users[row], vectors[panel], np.float32(floor), products)
+                while bits:
+                    lane = panels.lowest_bit(bits)
+                    bits &= bits - np.uint64(1)
+                    place, score = panel * panels.WIDTH + lane, np.float64(products[lane])
+                    if score >= floor and place < len(order) and stamps[order[place]] < turn:
+                        item = np.int64(order[place])
+                        floor = heap.offer(best, best_scores, item, score, keys[row], item_keys)
+        if turn == turns_before:
+            break
+    for row in range(len(items)):
+        heap.sort(items[row], scores[row], keys[row], item_keys)
+
+
+@inlined
+def _reach(user: Array, centre: Array) -> tuple[float, float]:
+    """No item scores above `level + length * its distance from the centre`, rounding included."""
+    level = slack = squares = 0.0
+    for f in range(len(user)):
+        squares += np.float64(user[f]) ** 2
+        part = np.float64(user[f]) * centre[f]
+        level, slack = level + part, slack + abs(part)
+    return level + 1e-4 * slack, 1.0001 * np.sqrt(squares)
 
 
 @kernel

@@ -12,11 +12,12 @@ from recproof.data.rows import Rows
 from recproof.data.train import Request
 from recproof.errors import ModelError
 from recproof.models.inputs.links import Links
-from recproof.models.ranking import heap, kernels
-from recproof.models.simd import LANE, lanes, padded
+from recproof.models.ranking import heap, kernels, panels
+from recproof.models.simd import zeros
 from recproof.threads import in_blocks
 
 _SCORES_PER_BLOCK = 4_000_000
+_SAMPLE, _CLOSER = 500, 0.9
 _ALWAYS = np.iinfo(np.int32).max
 
 
@@ -44,25 +45,48 @@ class Picking:
             self.item_keys, self.excluded.starts[start : stop + 1], self.excluded.values, stamps,
         )  # fmt: skip
 
+    def among(self, items: Codes, slots: Codes) -> Self:
+        """For picking from `items` alone, numbered as in `Train.slots`."""
+        excluded = self.excluded.holding(slots[self.excluded.values])
+        excluded = excluded.where(excluded.values < len(items))
+        blocked = None if self.blocked is None else self.blocked[items]
+        return replace(self, item_keys=self.item_keys[items], excluded=excluded, blocked=blocked)
+
     def blank(self) -> Lists:
         return Lists.blank(len(self.keys), self.k)
 
 
 @dataclass(frozen=True, eq=False)
 class ItemVectors:
-    """Item vectors, longest first, so that a search can stop once no later one could win."""
+    """Item vectors, furthest from a centre first, so that a search stops once none could win.
+
+    The centre is the origin, or the median vector if the items lie much closer to that, as the
+    untouched ones of a large catalogue do. `norms` has each panel's greatest distance from it.
+    """
 
     items: Codes
-    vectors: Floats
+    panels: Floats
     norms: Floats
+    centre: Floats
 
     @classmethod
     def of(cls, vectors: Array) -> Self:
-        norms = np.linalg.norm(vectors, axis=1).astype(np.float64)
+        vectors = np.ascontiguousarray(vectors, np.float32)
+        sample = vectors[:: max(1, len(vectors) // _SAMPLE)]
+        centre = np.median(sample, axis=0)
+        if not np.abs(sample - centre).sum() < _CLOSER * np.abs(sample).sum():
+            centre[:] = 0
+        norms = np.empty(len(vectors))
+        in_blocks(
+            lambda a, b: kernels.distances(vectors[a:b], centre, norms[a:b]), len(norms), 1 << 16
+        )
         if not np.isfinite(norms).all():
             raise ModelError("Some item vectors hold NaN or infinity: training has diverged.")
         items = np.argsort(-norms, kind="stable").astype(np.int32)
-        return cls(items, padded(vectors[items]), norms[items])
+        count, factors = -(-len(items) // panels.WIDTH), vectors.shape[1]
+        laid = zeros(count * factors, panels.WIDTH).reshape(count, factors, panels.WIDTH)
+        panels.lay_out(vectors, items, laid)
+        return cls(items, laid, norms[items[:: panels.WIDTH]], centre)
 
 
 def best_by_scores(request: Request, score: Callable[[Request], Array]) -> Lists:
@@ -104,12 +128,11 @@ def best_by_rows(picking: Picking, links: Links, matrix: Floats) -> Lists:
 
 def best_by_vectors(picking: Picking, users: Array, items: ItemVectors) -> Lists:
     """Lists by dot product, exactly. A user whose vector is all zeros gets an empty list."""
-    lists = picking.blank()
-    users = padded(users) if users.shape[1] % LANE else np.ascontiguousarray(users, np.float32)
+    lists, users = picking.blank(), np.ascontiguousarray(users, np.float32)
     in_blocks(
         lambda start, stop: kernels.by_products(
-            users[start:stop], items.items, items.vectors, items.norms, lanes(users),
-            *picking.block(lists, start, stop),
+            users[start:stop], items.items, items.panels, items.norms, items.centre,
+            np.empty(panels.WIDTH, np.float32), *picking.block(lists, start, stop),
         ),
         len(users),
     )  # fmt: skip
@@ -134,6 +157,18 @@ def best_by_links(
         ),
         len(first.rows),
     )  # fmt: skip
+    return lists
+
+
+def best_by_charts(picking: Picking, chosen: Codes, charts: Links) -> Lists:
+    """Lists from the top of each row's `chosen` chart, whose weights fall. -1 is no chart."""
+    lists = picking.blank()
+    in_blocks(
+        lambda start, stop: kernels.by_charts(
+            chosen[start:stop], *charts.parts, *picking.block(lists, start, stop)
+        ),
+        len(chosen),
+    )
     return lists
 
 
