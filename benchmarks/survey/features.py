@@ -15,7 +15,7 @@ import polars as pl
 
 import recproof as rp
 from benchmarks.servers import serving
-from recproof.checks import default_suite
+from recproof.checks import CHECKS
 from recproof.data.shop import Shop
 from recproof.data.splits import SPLITS
 from recproof.metrics import METRICS
@@ -34,6 +34,11 @@ _WRAPPERS = {
     "objective": {"base": "item-knn", "events": {"view": 1, "purchase": 5}},
     "switch": {"models": ["popular", "item-knn"]},
 }
+_CHECKED = {
+    "session-lists": "markov",
+    "session-topic": "markov",
+    "hidden-states": "gru:epochs=1",
+}
 _GATE = """
 [log]
 path = "log.csv"
@@ -45,7 +50,10 @@ metrics = ["ndcg@{k}"]
 current = "popular"
 candidate = "als:factors=32"
 """
-_LENIENT = '[[check]]\nname = "floor"\nlimit = 0\nwarn = true\n'
+# The odd shapes rightly fail these, which would leave nothing to serve.
+_LENIENT = "".join(
+    f'[[check]]\nname = "{name}"\nwarn = true\n' for name in ("beats", "no-worse", "bots", "volume")
+)
 
 
 @dataclass(eq=False)
@@ -79,6 +87,32 @@ class Inputs:
         return partial(
             rp.evaluate, self.shop.log, models, metrics=metric, baseline="model", **settings
         )
+
+    def check(self, name: str) -> Call:
+        """One check alone, on two folds. One that is skipped counts as refused."""
+        rows = self.shop.events.select("user", "item", "time", "price")
+        settings: dict[str, Callable[[], dict[str, Any]]] = {
+            "feature-consistency": lambda: {"training": rows, "serving": rows},
+            "leaky-features": lambda: {"table": rows},
+            "fresh-embeddings": lambda: dict.fromkeys(
+                ("served", "trained"), self.fitted.embeddings()
+            ),
+            "floor": lambda: {"limit": 0},
+            "ceiling": lambda: {"limit": 1},
+            "schema": lambda: {"columns": {"price": "number"}},
+            "statistic": lambda: {"of": "distinct", "expected": 1},
+            "length-bias": lambda: {"length": "price"},
+        }
+        check, group = {"name": name, **settings.get(name, dict)()}, CHECKS[name].group
+        model = _CHECKED.get(name, "als:factors=8,sweeps=4,validation=0.05")
+        models = None if group in ("data", "features") else {"candidate": model}
+
+        def call() -> None:
+            gate = rp.check(self.shop.log, models, check, folds=2, protected="country")
+            if gate.findings[0].status == "skip":
+                raise rp.InputError(gate.findings[0].message)
+
+        return call
 
     @cached_property
     def fitted(self) -> rp.Fitted:
@@ -151,11 +185,8 @@ def python(given: Inputs) -> Features:
     yield "tune", lambda: partial(rp.tune, shop.log, "item-knn", trials=2, folds=1, train=60)
     yield "fit and list everyone", lambda: lambda: rp.fit(shop.log, "als").recommend(k=k)
     yield "save and load a model", lambda: partial(_round_trip, given.fitted, given.folder / "als")
-    for case in default_suite():
-        if case.check:
-            models = {"candidate": "als:factors=8,sweeps=4"} if case.kind.group != "data" else None
-            check = partial(rp.check, models=models, checks=case.check, folds=2)
-            yield f"check {case.kind.name}", lambda check=check: partial(check, shop.log)
+    for name in CHECKS:
+        yield f"check {name}", partial(given.check, name)
     metrics = ["conversion", "price", "rate=purchase/view", "retention@7"]
     yield "ab", lambda: partial(rp.ab, given.experiment, control="A", metrics=metrics)
     yield "off-policy", lambda: partial(rp.off_policy, _logged(shop), "uniform")

@@ -12,6 +12,8 @@ from benchmarks.workers.racing import CALLS, ITEMS, K, Races, file, hit_rate, in
 
 ALS = "als:factors=64,sweeps=15,regularization=10,alpha=10"
 KNN = "item-knn:neighbours=100"
+# implicit trains by another method, so this is set to reach at least its hit rate.
+LOGISTIC = "logistic-mf:factors=32,epochs=6,learning_rate=0.05"
 train, last = (pl.read_parquet(file(f"{name}.parquet")) for name in ("train", "last"))
 pairs = train.select("user", "item")
 fit = partial(rp.fit, repeats="exclude")
@@ -48,7 +50,7 @@ def implicit() -> Races:
         lambda tables: pl.concat(tables)["score"].mean(),
     )
     yield "item-knn: fit and list", partial(listed, KNN), in_table
-    yield "logistic-mf: fit and list", partial(listed, "logistic-mf:factors=32,epochs=10"), in_table
+    yield "logistic-mf: fit and list", partial(listed, LOGISTIC), in_table
     wide = pl.select(item=pl.int_range(200 * ITEMS), released=date(2020, 1, 1))
     yield (
         "als, 1M items: fit, list 2,000",
