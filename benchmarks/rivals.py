@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 import recproof as rp
+from benchmarks import conventions
 from benchmarks.backtest import PEERS
 from benchmarks.harness import TEA_TASTING, peer_python, run, show, work_file
 from benchmarks.models import SURPRISE
@@ -19,6 +20,7 @@ from benchmarks.workers.racing import ITEMS, USERS
 
 REQUIREMENTS = PEERS | {
     "surprise": SURPRISE,
+    "recbole": conventions.PEERS["recbole"],
     "myfm": ("myfm==0.4.0", "pandas", "pyarrow"),
     "tea_tasting": TEA_TASTING,
     "sklearn": ("scikit-learn", "pandas", "pyarrow"),

@@ -142,6 +142,55 @@ def myfm() -> Races:
     yield "fm: fit and predict", predicted, rmse
 
 
+def recbole() -> Races:
+    import torch
+    from recbole.config import Config
+    from recbole.data import create_dataset, data_preparation
+    from recbole.trainer import Trainer
+    from recbole.utils import get_model
+
+    os.chdir(file("."))  # it writes logs beside itself
+    train = frame("train").assign(time=lambda t: np.arange(len(t)))[["user", "item", "time"]]
+    file("shop").mkdir(exist_ok=True)
+    header = ["user_id:token", "item_id:token", "timestamp:float"]
+    train.to_csv(file("shop/shop.inter"), sep="\t", header=header, index=False)
+    shared = {
+        "data_path": ".", "load_col": None, "epochs": 2, "learning_rate": 0.005,
+        "eval_args": {"split": {"RS": [1, 0, 0]}, "order": "TO"},
+    }  # fmt: skip
+    ncf = {"mf_embedding_size": 32, "mlp_embedding_size": 32, "mlp_hidden_size": [32, 16]}
+    gru = {"embedding_size": 32, "hidden_size": 32, "MAX_ITEM_LIST_LENGTH": 20}
+    recent = train.groupby("user")["item"].agg(list)
+
+    def some_listed(config: Any, dataset: Any, batches: Any) -> Any:
+        model = get_model(config["model"])(config, batches.dataset)
+        Trainer(config, model).fit(batches, saved=False, verbose=False)
+        model.eval().requires_grad_(False)
+        every, lists = torch.arange(dataset.item_num), []
+        for user in range(CALLS):
+            had = torch.tensor(dataset.token2id("item_id", [*map(str, recent[user])]))
+            if config["model"] == "NeuMF":
+                who = torch.full_like(every, dataset.token2id("user_id", str(user)))
+                scores = model.forward(who, every)
+            else:
+                state = model.forward(had[None, -20:], torch.tensor([len(had[-20:])]))
+                scores = model.item_embedding.weight @ state[0]
+            scores[had], scores[0] = -np.inf, -np.inf
+            lists.append(dataset.id2token("item_id", scores.topk(K).indices.numpy()))
+        return lists
+
+    for name, model, settings, negatives in (
+        ("ncf", "NeuMF", ncf, {"distribution": "uniform", "sample_num": 8}),
+        ("gru", "GRU4Rec", gru, None),
+    ):
+        config = Config(
+            model, "shop", None, shared | settings | {"train_neg_sample_args": negatives}
+        )
+        dataset = create_dataset(config)
+        call = partial(some_listed, config, dataset, data_preparation(config, dataset)[0])
+        yield f"{name}: 2 epochs, list 500", call, in_rows
+
+
 def sklearn() -> Races:
     from scipy import stats
     from sklearn import metrics

@@ -85,6 +85,14 @@ def myfm() -> Races:
     yield "fm: fit and predict", partial(predicted, "fm:feedback=explicit,sweeps=50"), rmse
 
 
+def recbole() -> Races:
+    def some_listed(model: str) -> pl.DataFrame:
+        return fit(train.drop("rating"), f"{model}:epochs=2,validation=0").recommend(range(CALLS))
+
+    for name in ("ncf", "gru"):
+        yield f"{name}: 2 epochs, list 500", partial(some_listed, name), in_table
+
+
 def sklearn() -> Races:
     def figure(table: pl.DataFrame, metric: str) -> float:
         return rp.score(table, metrics=metric).table()["value"][0]

@@ -1,5 +1,7 @@
 """The `recproof` command. Each subcommand is the `command` function of the module of its name."""
 
+import atexit
+import gc
 import importlib
 import sys
 from typing import Annotated
@@ -34,7 +36,11 @@ COMMANDS = {
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input ends in one message and exit code 2."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Searching the libraries' objects for garbage takes a fifth of a short command's time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         _app(arguments[0] if arguments else None)(arguments, prog_name="recproof")
     except InputError as error:

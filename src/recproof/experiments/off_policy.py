@@ -133,18 +133,25 @@ def _predictions(logged: Logged) -> tuple[Floats, Floats]:
     if "user" in rows.columns:
         folds = (id_keys(rows["user"]) % _FOLDS).astype(np.int64)
     else:  # dealt in an order that hangs on the rows' content, and not on the file's
-        order = rows.select(pl.arg_sort_by(rows.columns)).to_series().to_numpy()
-        folds = np.random.default_rng(0).integers(_FOLDS, size=len(rows))[np.argsort(order)]
+        keyed = rows.with_columns(item=id_keys(rows["item"]))
+        order = keyed.select(pl.arg_sort_by(rows.columns)).to_series().to_numpy()
+        folds = np.empty(len(rows), np.int64)
+        folds[order] = np.random.default_rng(0).integers(_FOLDS, size=len(rows))
     shown, expected = np.zeros(len(rows)), np.zeros(len(rows))
+    reward = pl.col("reward")
+    sums = rows.group_by("item", fold=pl.Series(folds)).agg(
+        reward.sum(), count=pl.len(), rewarded=(reward != 0).sum()
+    )
     for fold in range(_FOLDS):
         held = folds == fold
-        own, others = rows.filter(held), rows.filter(~held)
-        overall = others.select(pl.col("reward").mean()).item() or 0.0
+        own, others = rows.filter(held), sums.filter(pl.col("fold") != fold)
+        count = int(others["count"].sum())
+        overall = float(others["reward"].sum()) / max(count, 1)
         shown[held] = expected[held] = overall
         if choices is None or not overall:
             continue
-        prior = _PRIOR_REWARDS / (others["reward"] != 0).sum() * len(others)
-        excess = (pl.col("reward") - overall).sum() / (pl.len() + prior)
+        prior = _PRIOR_REWARDS / float(others["rewarded"].sum()) * count
+        excess = (reward - overall * pl.col("count")).sum() / (pl.col("count").sum() + prior)
         model = others.group_by("item").agg(excess=excess)
         gains = choices.join(model, on="item").select(
             *context, pl.col("excess") * pl.col("probability")
