@@ -14,7 +14,6 @@ from recproof.models.builtin import NAMES
 
 VARIANTS = [
     "als:feedback=explicit",
-    "fm:feedback=implicit",
     "item-knn:similarity=pearson",
     "user-knn:similarity=pearson",
 ]
