@@ -132,8 +132,6 @@ def test_on_ratings_the_lists_follow_events_and_the_predictions_follow_ratings(t
     assert both.predict(0, range(40)).equals(stars.predict(0, range(40)))
 
 
-
-
 def test_a_short_chain_finds_planted_tastes():
     """Priors that are learnt from the first sweep flatten the factors."""
     random = np.random.default_rng(0)
@@ -141,5 +139,7 @@ def test_a_short_chain_finds_planted_tastes():
     who, what = random.integers(2_000, size=40_000), (500 * random.random(40_000) ** 2).astype(int)
     tastes = 0.4 * (users[who] * items[what]).sum(axis=1)
     log = pl.DataFrame({"user": who, "item": what, "rating": random.normal(3 + tastes, 0.6)})
-    found = rp.fit(log, "fm:feedback=explicit,sweeps=40").predict(who, what)["prediction"]
+    found = rp.fit(log, "fm:feedback=explicit,sweeps=40", relevant="all").predict(who, what)[
+        "prediction"
+    ]
     assert np.std(found.to_numpy() - tastes) < 0.35

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # The priors' own guess at a group's sum of squares, for targets of variance 1.
 _SPREAD = 0.1
 # Their width at first. Learnt from a random start, they would shrink to nothing for many sweeps.
-_FIRST_DEVIATION = 0.15
+_FIRST_DEVIATION = 0.2
 
 
 def fold(features: "csr_matrix", parameters: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Item vectors in panels: a row for each factor, and a column for each of 64 items.
 
 A user's products with a panel stay in a few registers, and need no sum across lanes. Numba's own
-loops keep them in memory, which is four times slower.
+loops would keep them in memory.
 """
 
 from typing import Any
