@@ -54,12 +54,10 @@ class ItemWeights:
     def _best(self, picking: Picking, had: Links) -> Lists:
         if self.slots is None:
             return best_by_rows(picking, had, self.weights)
-        lists = best_by_rows(
-            picking.among(self._touched, self.slots), self._known(had), self.weights
-        )
-        return replace(
-            lists, items=np.where(lists.items < 0, lists.items, self._touched[lists.items])
-        )
+        among = picking.among(self._touched, self.slots)
+        lists = best_by_rows(among, self._known(had), self.weights)
+        items = np.where(lists.items < 0, lists.items, self._touched[lists.items])
+        return replace(lists, items=items)
 
     @cached_property
     def _touched(self) -> Codes:

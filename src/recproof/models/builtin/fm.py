@@ -70,13 +70,10 @@ class Fm(Factorisation):
         targets, held = targets.recoded(train.slots), held and held.recoded(train.slots)
         people, negatives = shared_features(train.users), 0 if scale else self.negatives
         size = float(np.sqrt(np.mean(targets.weights**2))) or 1.0
-        units, random = (
-            np.array([size] + [size**0.5] * self.factors),
-            np.random.default_rng(train.seed),
-        )
-        users = Side.start(
-            people, people.matrix(train.users, len(train.user_ids)), True, units, random
-        )
+        units = np.array([size] + [size**0.5] * self.factors)
+        random = np.random.default_rng(train.seed)
+        described = people.matrix(train.users, len(train.user_ids))
+        users = Side.start(people, described, True, units, random)
         items = Side.start(things, catalogue.described[train.touched], self.item_ids, units, random)
         chain, losses = Chain(users, items, targets, negatives, random), Losses()
         sweeps = self.sweeps or (200 if scale else 30)

@@ -129,6 +129,7 @@ def best_by_rows(picking: Picking, links: Links, matrix: Floats) -> Lists:
 def best_by_vectors(picking: Picking, users: Array, items: ItemVectors) -> Lists:
     """Lists by dot product, exactly. A user whose vector is all zeros gets an empty list."""
     lists, users = picking.blank(), np.ascontiguousarray(users, np.float32)
+    assert users.shape[1] == len(items.centre)  # the kernel checks no bounds
     in_blocks(
         lambda start, stop: kernels.by_products(
             users[start:stop], items.items, items.panels, items.norms, items.centre,
