@@ -2,7 +2,6 @@
 
 from datetime import date
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 import polars as pl
@@ -114,11 +113,13 @@ def tea_tasting() -> Races:
 
 
 def pandas() -> Races:
-    users = attrgetter("user_ids")
+    def user_count(log: rp.Log) -> int:
+        return len(log.user_ids)
+
     for name in ("log.parquet", "log.csv", "log.csv.gz", "log.jsonl", "log.xlsx"):
-        yield f"read {name}", partial(rp.read, file(name)), lambda log: len(users(log))
+        yield f"read {name}", partial(rp.read, file(name)), user_count
     database = f"sqlite:///{file('log.db')}#log"
-    yield "read log.db", partial(rp.read, database), lambda log: len(users(log))
+    yield "read log.db", partial(rp.read, database), user_count
 
 
 race(globals())

@@ -10,7 +10,6 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, Field
 
 from recproof.checks.evidence import Evidence, Fit
-from recproof.display import summary_of
 from recproof.errors import InputError, Undefined, unknown
 from recproof.evaluation.rules import Rules
 from recproof.finding import Finding, Status
@@ -51,11 +50,6 @@ class Check(Settings):
     @classmethod
     def is_built_in(cls) -> bool:
         return cls.__module__.startswith(f"{__package__}.")
-
-    @classmethod
-    def summary(cls) -> str:
-        """The docstring's first paragraph."""
-        return summary_of(cls)
 
     @abstractmethod
     def run(self, evidence: Evidence) -> Finding | list[Finding]:

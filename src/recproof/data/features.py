@@ -193,12 +193,11 @@ def _terms(column: pl.Series, kind: Kind) -> pl.DataFrame:
     found, repeats = column.to_frame("term").with_row_index("row"), kind == "words"
     while found["term"].dtype in (pl.List, pl.Array):
         found, repeats = found.explode("term"), True
-    query = found.lazy()
-    term = pl.col("term").cast(pl.String).str.strip_chars().str.to_lowercase()
-    query = query.with_columns(term)
+    term = pl.col("term")
+    query = found.lazy().with_columns(term.cast(pl.String).str.strip_chars().str.to_lowercase())
     if kind == "words":
-        query = query.with_columns(pl.col("term").str.extract_all(r"\w+")).explode("term")
-    query = query.filter(pl.col("term") != "")
+        query = query.with_columns(term.str.extract_all(r"\w+")).explode("term")
+    query = query.filter(term != "")
     return (query.unique() if repeats else query).collect(engine="streaming")
 
 

@@ -45,13 +45,12 @@ class Lists:
     ) -> pl.DataFrame:
         """One row per slot: user, item, rank from 1, and score where there is one."""
         rows, slots = np.nonzero(self.items >= 0)
-        places = rows.astype(np.uint32), self.items[rows, slots].astype(np.uint32)
         # Indexing skips the query planner, which costs more than a whole request.
         columns = [
-            ids[at].alias(name)
-            for ids, at, name in zip((users, item_ids), places, names, strict=True)
+            users[rows.astype(np.uint32)].alias(names[0]),
+            item_ids[self.items[rows, slots].astype(np.uint32)].alias(names[1]),
+            pl.Series("rank", slots + 1),
         ]
-        columns.append(pl.Series("rank", slots + 1))
         if self.scores is not None:
             columns.append(pl.Series("score", self.scores[rows, slots], nan_to_null=True))
         return pl.DataFrame(columns)

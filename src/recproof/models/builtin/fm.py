@@ -1,7 +1,7 @@
 """A factorisation machine over ids and attributes."""
 
 from functools import partial
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -19,6 +19,9 @@ from recproof.models.learning.gibbs import Chain, Side
 from recproof.models.learning.machine import Catalogue, Machine, RatingMachine, Stretch, TwoMachines
 from recproof.models.simd import zeros
 from recproof.threads import single_blas_thread
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 _STRETCHES = 8
 
@@ -48,9 +51,11 @@ class Fm(Factorisation):
         sampled, width = len(train.user_ids) + len(train.touched), self.factors + 2
         size = 16 * sampled * width**2 + 24 * _STRETCHES * len(train.item_ids) * width
         require_memory(self.spec, size, "its users and items", "Ask for fewer factors.")
-        things = shared_features(train.items)
+        people, things = shared_features(train.users), shared_features(train.items)
         described = things.matrix(train.items, len(train.item_ids))
-        fit = partial(self._fit, train, things, Catalogue(described, train.touched, self.item_ids))
+        catalogue = Catalogue(things, described, train.touched, self.item_ids)
+        of_users = people.matrix(train.users, len(train.user_ids))
+        fit = partial(self._fit, train, people, of_users, catalogue)
         rated = train.coded["rating"].count() / len(train.coded) if "rating" in train.coded else 0
         if self.feedback == "implicit" or (self.feedback == "auto" and rated <= 0.5):
             return Machine(*fit(strengths(train.history), None))
@@ -62,19 +67,18 @@ class Fm(Factorisation):
         return TwoMachines(*fit(strengths(train.history), None), rater)
 
     def _fit(
-        self, train: Train, things: Vocabulary, catalogue: Catalogue, targets: Links,
-        scale: Scale | None,
+        self, train: Train, people: Vocabulary, of_users: "csr_matrix", catalogue: Catalogue,
+        targets: Links, scale: Scale | None,
     ) -> tuple[Floats, int, Losses, list[Stretch], Vocabulary, float]:  # fmt: skip
         """The fields of a `Machine`."""
         targets, held = self.hold_out(train, targets)
         targets, held = targets.recoded(train.slots), held and held.recoded(train.slots)
-        people, negatives = shared_features(train.users), 0 if scale else self.negatives
+        negatives = 0 if scale else self.negatives
         size = float(np.sqrt(np.mean(targets.weights**2))) or 1.0
         units = np.array([size] + [size**0.5] * self.factors)
         random = np.random.default_rng(train.seed)
-        described = people.matrix(train.users, len(train.user_ids))
-        users = Side.start(people, described, True, units, random)
-        items = Side.start(things, catalogue.described[train.touched], self.item_ids, units, random)
+        users = Side.start(people, of_users, True, units, random)
+        items = catalogue.side(units, random)
         chain, losses = Chain(users, items, targets, negatives, random), Losses()
         sweeps = self.sweeps or (200 if scale else 30)
 

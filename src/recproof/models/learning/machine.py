@@ -15,7 +15,7 @@ from recproof.models.inputs.attributes import user_table
 from recproof.models.inputs.links import Links
 from recproof.models.inputs.signals import Scale, ratings, strengths
 from recproof.models.learning.factors import Factors, pair_products
-from recproof.models.learning.gibbs import Chain, background_of, fold, moments
+from recproof.models.learning.gibbs import Chain, Side, background_of, fold, moments
 from recproof.models.simd import zeros
 from recproof.threads import in_blocks, single_blas_thread
 
@@ -29,9 +29,15 @@ _BLOCK = 1024
 class Catalogue:
     """Every item's features. Only the `touched` are sampled: the others would draw mere noise."""
 
+    vocabulary: Vocabulary
     described: "csr_matrix"
     touched: Codes
     with_ids: bool
+
+    def side(self, units: Floats, random: np.random.Generator) -> Side:
+        """The items' half of a new chain."""
+        sampled = self.described[self.touched]
+        return Side.start(self.vocabulary, sampled, self.with_ids, units, random)
 
     def from_priors(self, shared: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """Each item's row and doubts if its id had no events, as float32 to halve their size."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from recproof.display import summary_of
 from recproof.report.command import backtest_command
 from recproof.report.layout import Page, Section
 from recproof.report.pages import accuracy, diagnostics
@@ -59,7 +60,7 @@ def _about(check: str) -> str:
 
     # A user's own check is not at hand when a saved run is opened, so it is never explained.
     known = check in CHECKS and CHECKS[check].is_built_in()
-    return CHECKS[check].summary().replace("`", "") if known else ""
+    return summary_of(CHECKS[check]).replace("`", "") if known else ""
 
 
 def _method(run: Run) -> Iterator[tuple[str, str]]:
